@@ -1,0 +1,39 @@
+"""The errors that users see: a cause, and the next step."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from catalift.model.secrets import redact
+
+
+class CataliftError(Exception):
+    """Something that the user can mend. Its text holds no password."""
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        self.cause = redact(cause)
+        self.fix = redact(fix)
+        super().__init__(f"{self.cause}. {self.fix}" if fix else self.cause)
+
+
+class FatalError(CataliftError):
+    """A fault that is no one object's, such as a server that is down or a full disk. It ends the run."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A "Did you mean" sentence for a mistyped name, or nothing."""
+    spellings = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.5)
+    return f"Did you mean {spellings[nearest[0]]}?" if nearest else ""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turns a failed import of an optional driver into its install command."""
+    try:
+        yield
+    except ImportError as error:
+        raise FatalError(
+            f"The {extra} extra is not installed ({error})",
+            f"Add it to your install command, as in: pip install '.[{extra}]'",
+        ) from error

@@ -1,0 +1,154 @@
+"""What a metastore holds, decoded: schemas, tables, views and functions."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeAlias
+
+import msgspec
+
+from catalift.model import types
+from catalift.model.errors import CataliftError
+
+
+class Column(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    type: str
+    """Canonical text; see ``model.types``."""
+    comment: str | None = None
+    nullable: bool = True
+
+    def to_json(self) -> dict[str, Any]:
+        """The column as a field of Spark's schema JSON."""
+        kind = types.parse(self.type)
+        field = types.field_json(self.name, kind, self.comment, self.nullable)
+        if "char" in self.type and types.scalars(kind) & {"char", "varchar"}:
+            field["metadata"][types.CHAR_METADATA] = types.render(kind, comments=False)
+        return field
+
+
+class _JsonField(msgspec.Struct, gc=False):
+    name: str
+    type: Any
+    nullable: bool = True
+    metadata: dict[str, Any] | None = None
+
+    def column(self) -> Column:
+        if not self.metadata:
+            return Column(self.name, types.from_json(self.type), None, self.nullable)
+        kind = types.from_json(self.metadata.get(types.CHAR_METADATA) or self.type)
+        return Column(self.name, kind, self.metadata.get("comment") or None, self.nullable)
+
+
+class _JsonSchema(msgspec.Struct):
+    fields: list[_JsonField]
+
+
+_SCHEMA_DECODER = msgspec.json.Decoder(_JsonSchema)
+
+
+def columns_from_json(schema: str) -> tuple[Column, ...]:
+    """Reads Spark's schema JSON, as the metastore and the Delta log hold it."""
+    try:
+        return tuple([field.column() for field in _SCHEMA_DECODER.decode(schema).fields])
+    except (msgspec.DecodeError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise CataliftError(f"its schema is not valid Spark JSON ({error})") from error
+
+
+def columns_to_json(columns: Iterable[Column]) -> dict[str, Any]:
+    return {"type": "struct", "fields": [column.to_json() for column in columns]}
+
+
+class Partition(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    values: tuple[str | None, ...]
+    """Unescaped, in the order of the table's partition columns."""
+    location: str
+    format: str | None = None
+    """Set only where it differs from the table's."""
+
+
+class Schema(msgspec.Struct, frozen=True, omit_defaults=True, tag="schema", tag_field="kind"):
+    kind: ClassVar[str] = "schema"
+
+    name: str
+    location: str | None = None
+    comment: str | None = None
+    owner: str | None = None
+    properties: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+class _InSchema(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", gc=False):
+    schema: str
+    name: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+
+class Relation(_InSchema, frozen=True):
+    """What tables and views share."""
+
+    columns: tuple[Column, ...] = ()
+    """All of them, partition columns included, in the order that ``SELECT *`` gives."""
+    comment: str | None = None
+    owner: str | None = None
+    created: int = 0
+    """Seconds since 1970."""
+    properties: dict[str, str] = {}
+    """The user's own, redacted: none of the bookkeeping of Hive or Spark."""
+    problem: str | None = None
+    """Why its metadata could not be read whole, worded to follow the object's name."""
+
+
+class Table(Relation, frozen=True, tag="table"):
+    kind: ClassVar[str] = "table"
+
+    format: str = "unknown"
+    """Lower case: delta, parquet, orc, avro, csv, json, text, jdbc, ... or the class of an unknown SerDe."""
+    serde: str | None = None
+    """The SerDe class of a Hive SerDe table. None for a Spark data source table."""
+    managed: bool = False
+    """Whether dropping it deletes its files."""
+    transactional: bool = False
+    location: str | None = None
+    options: dict[str, str] = {}
+    """Reader options or SerDe parameters, redacted, without ``path``."""
+    partition_columns: tuple[str, ...] = ()
+    partitions: tuple[Partition, ...] | None = None
+    """The partitions that the metastore tracks, sorted by location. None where it tracks none: the table is not
+    partitioned, is Delta, or leaves Spark to find its partitions in its folder."""
+    bucket_columns: tuple[str, ...] = ()
+    size: int | None = None
+    """Bytes, where statistics, the Delta log or a listing tell."""
+    rows: int | None = None
+    mismatch: str | None = None
+    """How its folder differs from its rows, where it was listed and does."""
+    data_version: str | None = None
+    """Changes when its files do. Known only where they were looked at."""
+
+
+class View(Relation, frozen=True, tag="view"):
+    kind: ClassVar[str] = "view"
+
+    text: str = ""
+    context: tuple[str, ...] = ()
+    """Where bare names resolve: ``(catalog, schema)`` or ``(schema,)``. Empty if that was not recorded."""
+    query_columns: tuple[str, ...] = ()
+    """The query's output names when the view was made. Empty if they were not recorded."""
+    settings: dict[str, str] = {}
+    """The Spark settings captured with the view."""
+    materialized: bool = False
+
+
+class Function(_InSchema, frozen=True, tag="function"):
+    kind: ClassVar[str] = "function"
+
+    class_name: str = ""
+    resources: tuple[str, ...] = ()
+    owner: str | None = None
+
+
+HiveObject: TypeAlias = Schema | Table | View | Function

@@ -1,0 +1,39 @@
+"""Keeps passwords out of everything that is stored or printed."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+HIDDEN = "***"
+
+_WORDS = (
+    r"(?:password|passwd|passphrase|pwd|secret|token|credentials?|jaas\.config|connection[._-]?string|user\.info"
+    r"|(?:access|account|api|private|secret|storage|master|encryption)[._-]?key)"
+)
+_SECRET_KEY = re.compile(rf"{_WORDS}(?![a-z]*(?:_?count|izer|ized))|(?:^|[._-])(?:pass|sas|auth)(?:$|[._-])", re.I)
+# A password may hold any character, "@" and "/" included, so it runs to the last "@" of the word.
+_IN_ADDRESS = re.compile(r"(://[^\s:/@]*:)(?!\d+[/?;]\S*$)\S*(?=@)")
+_IN_ORACLE_ADDRESS = re.compile(r"(jdbc:oracle:\w+:[^\s/@]+/)\S*(?=@)", re.I)
+_IN_PAIR = re.compile(rf"""((?:{_WORDS}|\bsig)=)(?:\{{[^}}]*\}}|"[^"]*"|'[^']*'|[^\s&;'"]+)""", re.I)
+
+
+def redact(text: str) -> str:
+    """Hides passwords in addresses and in ``password=...`` pairs."""
+    if "@" in text:
+        text = _IN_ORACLE_ADDRESS.sub(rf"\1{HIDDEN}", _IN_ADDRESS.sub(rf"\1{HIDDEN}", text))
+    return _IN_PAIR.sub(rf"\1{HIDDEN}", text) if "=" in text else text
+
+
+@lru_cache(maxsize=4096)
+def _names_a_secret(key: str) -> bool:
+    return _SECRET_KEY.search(key) is not None
+
+
+def redact_values(pairs: Mapping[str, str]) -> dict[str, str]:
+    """Hides the secrets among a table's options or properties."""
+    return {key: HIDDEN if _names_a_secret(key) else redact(value) for key, value in pairs.items()}
+
+
+def without_secrets(pairs: Mapping[str, str]) -> dict[str, str]:
+    """The pairs that may be carried to a target: those with nothing to hide."""
+    return {key: value for key, value in redact_values(pairs).items() if HIDDEN not in value}
