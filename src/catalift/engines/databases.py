@@ -1,0 +1,296 @@
+"""Addresses of relational databases, and read-only connections to them."""
+
+import re
+import socket
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urlencode
+
+from catalift.model.errors import FatalError, needs_extra, suggest
+
+CONNECT_SECONDS = 5
+_BATCH_ROWS = 10_000
+
+_SCHEME = re.compile(r"\s*(jdbc:)?(postgres(?:ql)?|mysql|mariadb|mssql|sqlserver|sqlite):(.*?)\s*", re.I | re.S)
+_SYNONYMS = {"postgres": "postgresql", "mariadb": "mysql", "sqlserver": "mssql"}
+_SERVER = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/([^/?;@#]*))?(?:[?;](.*))?", re.S)
+_LOGIN_OPTION = re.compile(r"[?;&](?:user|username|password)=", re.I)
+_OPTION = re.compile(r"([\w.-]+)=(?:\{((?:[^}]|\}\})*)\}|([^&;]*))")
+_PERCENT_ENCODED = re.compile(r"(?:[^%@#]|%[0-9A-Fa-f]{2})*")
+# JDBC's ways to ask for TLS, so that a pasted address is never less secure than it says.
+_JDBC_OPTIONS = {
+    ("postgresql", "ssl", "true"): ("sslmode", "verify-full"),
+    ("mysql", "usessl", "true"): ("sslmode", "required"),
+    ("mysql", "requiressl", "true"): ("sslmode", "required"),
+    ("mysql", "verifyservercertificate", "true"): ("sslmode", "verify_ca"),
+}
+
+
+@dataclass(frozen=True)
+class DatabaseAddress:
+    """Where a database is. Its text is canonical, and neither that nor its ``repr`` holds the password."""
+
+    dialect: str
+    """``postgresql``, ``mysql``, ``mssql`` or ``sqlite``."""
+    database: str
+    """Its name, or the absolute path of a SQLite file."""
+    host: str = ""
+    port: int = 0
+    user: str = ""
+    options: Mapping[str, str] = field(default_factory=dict)
+    password: str | None = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        if self.dialect == "sqlite":
+            return f"sqlite:///{self.database}"
+        user = f"{quote(self.user, safe='')}@" if self.user else ""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        query = f"?{urlencode(sorted(self.options.items()), safe='/', quote_via=quote)}" if self.options else ""
+        return f"{self.dialect}://{user}{host}:{self.port}/{quote(self.database, safe='')}{query}"
+
+
+def is_database(address: str) -> bool:
+    return _SCHEME.fullmatch(address) is not None
+
+
+def parse_address(address: str, password: str | None = None) -> DatabaseAddress:
+    """Reads a URL or its JDBC spelling. A password in the address wins over ``password``.
+
+    No error quotes the address: in a malformed one, there is no telling which part is the password.
+    """
+    match = _SCHEME.fullmatch(address)
+    if not match:
+        raise FatalError(
+            "That is not a database address", "Start it with postgresql://, mysql://, mssql:// or sqlite:///"
+        )
+    jdbc, dialect, rest = bool(match[1]), _SYNONYMS.get(match[2].lower(), match[2].lower()), match[3]
+    if dialect == "sqlite":
+        return _parse_sqlite(rest if jdbc else rest[3:] if rest.startswith("///") else "")
+    malformed = FatalError(f"The {dialect} address is malformed", f"Write it as {dialect}://USER@HOST:PORT/DATABASE")
+
+    # A password may hold any character, so the login runs to the last "@" that is not in an option.
+    login, _, _ = _LOGIN_OPTION.split(rest)[0][2:].rpartition("@")
+    server = _SERVER.fullmatch(rest[2:].removeprefix(f"{login}@"))
+    if not rest.startswith("//") or not server or int(server[2] or 0) > 65535:
+        raise malformed
+    options = {
+        key.lower(): braced.replace("}}", "}") or _decode(plain)
+        for key, braced, plain in _OPTION.findall((server[4] or "").replace("&amp;", "&"))
+    }
+    user, _, secret = login.partition(":")
+    database = unquote(server[3] or "") or options.pop("databasename", "") or options.pop("database", "")
+    if not database:
+        raise malformed
+    return DatabaseAddress(
+        dialect,
+        database,
+        host=server[1].strip("[]").lower(),
+        port=int(server[2] or 0) or _SERVERS[dialect].port,
+        user=options.pop("user", "") or options.pop("username", "") or unquote(user),
+        password=options.pop("password", "") or _decode(secret) or password,
+        options=_known_options(dialect, options, jdbc),
+    )
+
+
+def _parse_sqlite(path: str) -> DatabaseAddress:
+    if not path or "\0" in path:
+        raise FatalError("The sqlite address is malformed", "Write sqlite:///relative.db or sqlite:////absolute.db")
+    return DatabaseAddress("sqlite", str(Path(path).expanduser().resolve()))
+
+
+def _decode(text: str) -> str:
+    """Text that is evidently not percent-encoded, such as ``p@ss%20``, is taken as it stands."""
+    return unquote(text) if _PERCENT_ENCODED.fullmatch(text) else text
+
+
+def _known_options(dialect: str, given: dict[str, str], jdbc: bool) -> dict[str, str]:
+    known = _SERVERS[dialect].options
+    options = dict(pair for (d, k, v), pair in _JDBC_OPTIONS.items() if d == dialect and given.get(k, "").lower() == v)
+    for key, value in given.items():
+        if key in known:
+            options[key] = value
+        elif not jdbc:
+            fix = suggest(key, known) or f"It takes {', '.join(known)}"
+            raise FatalError(f"The {dialect} address has an option that catalift does not know", fix)
+    return options
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A read-only transaction. Every query in it sees the database as of one moment."""
+
+    connection: Any
+    """The driver's DB-API connection."""
+    cursor: Callable[[], Any]
+    """Opens a cursor that streams its rows, where the driver's default one would hold them all."""
+
+    def rows(self, sql: str) -> Iterator[tuple[Any, ...]]:
+        """Streams a query's rows. Read them all before the next query."""
+        with closing(self.cursor()) as cursor:
+            cursor.execute(sql)
+            while batch := cursor.fetchmany(_BATCH_ROWS):
+                yield from batch
+
+
+@contextmanager
+def open_snapshot(address: DatabaseAddress) -> Iterator[Snapshot]:
+    """Connects. An error of the driver, while connecting or inside the block, becomes a ``FatalError``."""
+    connect = _sqlite if address.dialect == "sqlite" else _SERVERS[address.dialect].connect
+    with ExitStack() as stack:
+        yield connect(address, stack)
+
+
+@contextmanager
+def _explained(address: DatabaseAddress, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
+        text = next((arg for arg in reversed(error.args) if isinstance(arg, str | bytes)), str(error))
+        line = (text.decode(errors="replace") if isinstance(text, bytes) else text).strip().partition("\n")[0]
+        cause = re.split(r"failed: (?:FATAL: +)?", line)[-1].rstrip(".")[:200] or type(error).__name__
+        fix = next(fix for pattern, fix in _FIXES if re.search(pattern, cause, re.I))
+        raise FatalError(f"Cannot read {address}: {cause}", fix) from None
+
+
+_FIXES = (
+    (r"password|login failed|role .* does not exist", "Check the user and the password"),
+    (r"denied|permission", "Give the user the right to SELECT from the database's tables"),
+    (r"unknown database|database .* does not exist", "Check the name of the database"),
+    (r"unable to open|not a database|malformed", "Check the path: sqlite:///relative.db or sqlite:////absolute.db"),
+    (r"ssl|certificate", "Check the port, and the TLS options in the address"),
+    (r"", "Check the address, and that the server is up and can be reached from here"),
+)
+
+
+def _sqlite(address: DatabaseAddress, stack: ExitStack) -> Snapshot:
+    stack.enter_context(_explained(address, sqlite3.Error))
+    uri = f"{Path(address.database).as_uri()}?mode=ro"
+    connection = stack.enter_context(closing(sqlite3.connect(uri, uri=True, check_same_thread=False)))
+    connection.execute("BEGIN")
+    return Snapshot(connection, connection.cursor)
+
+
+def _postgresql(address: DatabaseAddress, stack: ExitStack) -> Snapshot:
+    with needs_extra("postgresql"):
+        import psycopg
+    stack.enter_context(_explained(address, psycopg.Error, UnicodeError))
+    options: dict[str, Any] = dict(address.options)
+    schema = options.pop("currentschema", None)
+    connection = psycopg.connect(
+        host=address.host,
+        port=address.port,
+        dbname=address.database,
+        user=address.user or None,
+        password=address.password,
+        connect_timeout=CONNECT_SECONDS,
+        application_name="catalift",
+        client_encoding="utf8",
+        **options,
+    )
+    stack.callback(connection.close)
+    connection.read_only = True
+    connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+    # Without this, a cursor's query is planned for its first rows.
+    connection.execute("SET LOCAL cursor_tuple_fraction = 1")
+    if schema:
+        connection.execute("SELECT set_config('search_path', %s, true)", [schema])
+    return Snapshot(connection, lambda: connection.cursor("catalift"))
+
+
+def _mysql(address: DatabaseAddress, stack: ExitStack) -> Snapshot:
+    with needs_extra("mysql"):
+        import pymysql
+    stack.enter_context(_explained(address, pymysql.Error, OSError, UnicodeError))
+    connection = pymysql.connect(
+        host=address.host,
+        port=address.port,
+        database=address.database,
+        user=address.user or None,
+        password=(address.password or "").encode(),
+        defer_connect=True,
+        **_mysql_tls(address.options),
+    )
+    # The driver waits without end for a greeting, which a server of another kind never sends.
+    line = stack.enter_context(socket.create_connection((address.host, address.port), CONNECT_SECONDS))
+    greeting = line.recv(5, socket.MSG_PEEK)
+    if greeting[3:] not in (b"\x00\x0a", b"\x00\xff"):
+        raise OSError("what answers there is not MySQL")
+    connection.connect(line)
+
+    @stack.callback
+    def close() -> None:
+        with suppress(pymysql.Error):
+            connection.close()
+
+    connection.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    connection.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+    return Snapshot(connection, lambda: connection.cursor(pymysql.cursors.SSCursor))
+
+
+def _mysql_tls(options: Mapping[str, str]) -> dict[str, Any]:
+    files = {"ca": options.get("sslrootcert"), "cert": options.get("sslcert"), "key": options.get("sslkey")}
+    mode = options.get("sslmode", "verify_ca" if files["ca"] else "required" if files["cert"] else "preferred")
+    match mode.lower().replace("-", "_"):
+        case "disable" | "disabled":
+            return {"ssl_disabled": True}
+        case "prefer" | "preferred":
+            return {}
+        case "require" | "required" | "trust":
+            verify, name = False, False
+        case "verify_ca":
+            verify, name = True, False
+        case "verify_full" | "verify_identity":
+            verify, name = True, True
+        case _:
+            raise FatalError(f"MySQL has no sslmode {mode}", "Use disabled, required, verify_ca or verify_identity")
+    import ssl
+
+    context = ssl.create_default_context(cafile=files["ca"])
+    context.check_hostname = name
+    context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
+    if files["cert"]:
+        context.load_cert_chain(files["cert"], files["key"])
+    return {"ssl": context}
+
+
+def _mssql(address: DatabaseAddress, stack: ExitStack) -> Snapshot:
+    with needs_extra("mssql"):
+        import pymssql
+    stack.enter_context(_explained(address, pymssql.Error))
+    connection = pymssql.connect(
+        server=address.host,
+        port=str(address.port),
+        database=address.database,
+        user=address.user or None,
+        password=address.password,
+        login_timeout=CONNECT_SECONDS,
+        appname="catalift",
+        encryption="request" if address.options.get("encrypt", "false").lower() in ("false", "no") else "require",
+        # The isolation level cannot become SNAPSHOT inside a transaction that the driver has begun.
+        autocommit=True,
+    )
+    stack.callback(connection.close)
+    # Where snapshots are off, the only other consistent read locks the writers out, so each query stands alone.
+    connection.cursor().execute(
+        "IF EXISTS (SELECT 1 FROM sys.databases WHERE database_id = DB_ID() AND snapshot_isolation_state = 1) "
+        "SET TRANSACTION ISOLATION LEVEL SNAPSHOT; BEGIN TRANSACTION"
+    )
+    return Snapshot(connection, connection.cursor)
+
+
+class _Server(NamedTuple):
+    port: int
+    connect: Callable[[DatabaseAddress, ExitStack], Snapshot]
+    options: tuple[str, ...]
+
+
+_TLS_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
+_SERVERS = {
+    "postgresql": _Server(5432, _postgresql, (*_TLS_OPTIONS, "currentschema")),
+    "mysql": _Server(3306, _mysql, _TLS_OPTIONS),
+    "mssql": _Server(1433, _mssql, ("encrypt",)),
+}
