@@ -4,14 +4,16 @@ A location is ``scheme://authority/path`` with no slash at its end. As in Hadoop
 literal: ``%2F`` in it is three characters of a folder's name.
 """
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 _PARTS = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://([^/]*))?(.*)", re.S)
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
 _ESCAPED_IN_FOLDERS = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 
 
@@ -63,3 +65,31 @@ def parse_partition_folder(folder: str) -> tuple[str, str | None] | None:
 
 def _escape(text: str) -> str:
     return _ESCAPED_IN_FOLDERS.sub(lambda match: f"%{ord(match[0]):02X}", text)
+
+
+def from_user(text: str) -> str:
+    """A location as typed on a command line: a URL, or a local path that may be relative."""
+    if _URL.match(text):
+        return normalize(text)
+    return normalize("file://" + os.path.abspath(os.path.expanduser(text)))
+
+
+def for_user(location: str) -> str:
+    """A location as people write it: a local one is a plain path."""
+    return location.removeprefix("file://")
+
+
+def from_uri(uri: str, folder: str) -> str:
+    """The location of a percent-encoded path, as logs hold them. It may be relative to the folder."""
+    path = unquote(uri)
+    if _URL.match(uri):
+        return normalize(path)
+    if uri.startswith("/"):
+        scheme, authority, _ = split(folder)
+        return normalize(f"{scheme}://{authority}{path}")
+    return normalize(f"{folder}/{path}")
+
+
+def to_uri(location: str) -> str:
+    scheme, authority, path = split(location)
+    return f"{scheme}://{authority}{quote(path, safe='/=')}"

@@ -51,8 +51,8 @@ _SYNONYMS = {json: name for name, json in _JSON_NAMES.items()} | {
     "timestamp_ltz": "timestamp",
     "null": "void",
 }
-_SCALARS = {*_JSON_NAMES, "boolean", "float", "double", "decimal", "string", "char", "varchar", "binary", "date"}
-_SCALARS |= {"timestamp", "timestamp_ntz", "variant", "void"}
+SCALARS = {*_JSON_NAMES, "boolean", "float", "double", "decimal", "string", "char", "varchar", "binary", "date"}
+SCALARS |= {"timestamp", "timestamp_ntz", "variant", "void"}
 
 _SCALAR = re.compile(r"\s*(double precision|\w+)\s*(?:\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\))?\s*", re.I)
 # Hive stores field names bare, whatever they hold.
@@ -106,7 +106,7 @@ class _Reader:
         size = tuple(int(number) for number in digits if number)
         if name == "decimal":
             return Scalar(name, (*size, 0)[:2] if size else (10, 0))
-        if name in _SCALARS and len(size) == (name in ("char", "varchar")):
+        if name in SCALARS and len(size) == (name in ("char", "varchar")):
             return Scalar(name, size)
         self.expect("<")
         nested: DataType

@@ -1,0 +1,1 @@
+"""Tables as files: listing them, reading them as Spark does, and copying them into Delta."""

@@ -1,0 +1,1 @@
+"""Timings beside the peers. Run each as ``python -m benchmarks.NAME``."""

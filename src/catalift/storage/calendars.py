@@ -1,0 +1,51 @@
+"""Dates in Spark's legacy calendar, as DuckDB expressions.
+
+Spark 2, and later versions when told to, count days in the Julian calendar before 1582, and take a zone's standard
+offset before 1900. Spark gives back the date and time of day that were written, so catalift does too.
+"""
+
+import datetime
+import re
+import zoneinfo
+
+from catalift.sql.quoting import string
+
+_DAY = 86_400_000_000
+_REFORM = -141427
+"""1582-10-15, in days since 1970."""
+_YEAR_1900 = -25567 * _DAY
+
+
+def _shift(days: str) -> str:
+    """The days to add to a Julian count. It moves by one at each leap day that only that calendar has."""
+    cases, shift = [], 2
+    for year in (year for year in range(100, 1600, 100) if year % 400):
+        first_of_march = (datetime.date(year, 3, 1) - datetime.date(1970, 1, 1)).days - (shift - 1)
+        cases.append(f"WHEN {days} < {first_of_march} THEN {shift}")
+        shift -= 1
+    return f"CASE WHEN {days} >= {_REFORM} THEN 0 {' '.join(cases)} ELSE {shift} END"
+
+
+def julian_date(date: str) -> str:
+    days = f"({date} - DATE '1970-01-01')"
+    return f"({date} + CAST({_shift(days)} AS INTEGER))"
+
+
+def julian_timestamp(instant: str, zone: str) -> str:
+    fixed = re.fullmatch(r"Z|(?:GMT|UTC?)?(?:([+-])(\d\d?):?(\d\d)?)?", zone)
+    if fixed:
+        offset = datetime.timedelta(hours=int(fixed[2] or 0), minutes=int(fixed[3] or 0)) * (
+            -1 if fixed[1] == "-" else 1
+        )
+    else:
+        now = datetime.datetime.now(zoneinfo.ZoneInfo(zone))
+        offset = (now.utcoffset() or datetime.timedelta()) - max(
+            now.dst() or datetime.timedelta(), datetime.timedelta()
+        )
+    microseconds = offset // datetime.timedelta(microseconds=1)
+    written = f"(epoch_us({instant}) + {microseconds})"
+    local = f"{written} + {_DAY} * {_shift(f'fdiv({written} // 1000, {_DAY // 1000})')}"
+    rebased = (
+        f"make_timestamptz({local} - {microseconds})" if fixed else f"timezone({string(zone)}, make_timestamp({local}))"
+    )
+    return f"CASE WHEN epoch_us({instant}) < {_YEAR_1900} THEN {rebased} ELSE {instant} END"

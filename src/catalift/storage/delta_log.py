@@ -1,0 +1,285 @@
+"""Reads a Delta log down to its live actions, and appends commits to one.
+
+The libraries give rows or file lists, but not the actions themselves, which a faithful clone has to carry over.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from catalift.model import locations, types
+from catalift.model.errors import CataliftError
+from catalift.model.objects import Column, columns_from_json
+from catalift.storage import files
+from catalift.storage.deletions import DeletionVector
+from catalift.storage.snapshot import DataFile, Snapshot
+
+LOG_FOLDER = "_delta_log"
+
+_READABLE_FEATURES = {"columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
+_READABLE_FEATURES |= {"typeWidening", "variantType"}
+_RECORDS = re.compile(r'^\{\s*"numRecords"\s*:\s*(\d+)')
+_COMMIT = re.compile(r"(\d{20})\.json")
+_CHECKPOINT = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10})|\.([0-9a-f-]{36}))?\.(?:parquet|json)")
+
+
+class _Action(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, kw_only=True):
+    pass
+
+
+class Protocol(_Action, frozen=True):
+    min_reader_version: int
+    min_writer_version: int
+    reader_features: tuple[str, ...] | None = None
+    writer_features: tuple[str, ...] | None = None
+
+
+class Metadata(_Action, frozen=True, omit_defaults=False):
+    id: str
+    schema_string: str
+    name: str | None = None
+    description: str | None = None
+    format: dict[str, Any] = msgspec.field(default_factory=lambda: {"provider": "parquet", "options": {}})
+    partition_columns: tuple[str, ...] = ()
+    configuration: dict[str, str | None] | None = None
+    created_time: int | None = None
+
+    @property
+    def properties(self) -> dict[str, str]:
+        return {key: value for key, value in (self.configuration or {}).items() if value is not None}
+
+
+class Remove(_Action, frozen=True):
+    path: str
+    data_change: bool | None = None
+    deletion_timestamp: int | None = None
+    extended_file_metadata: bool | None = None
+    partition_values: dict[str, str | None] | None = None
+    size: int | None = None
+    deletion_vector: DeletionVector | None = None
+
+
+class Add(_Action, frozen=True):
+    path: str
+    size: int
+    partition_values: dict[str, str | None] | None = None
+    modification_time: int | None = None
+    data_change: bool | None = None
+    stats: str | None = None
+    tags: dict[str, str | None] | None = None
+    deletion_vector: DeletionVector | None = None
+    base_row_id: int | None = None
+    default_row_commit_version: int | None = None
+    clustering_provider: str | None = None
+
+
+class Domain(_Action, frozen=True):
+    domain: str
+    configuration: str | None
+    removed: bool
+
+
+class Line(_Action, frozen=True):
+    """One line of a commit, or one row of a checkpoint."""
+
+    commit_info: Any = None
+    protocol: Protocol | None = None
+    meta_data: Metadata | None = None
+    domain_metadata: Domain | None = None
+    add: Add | None = None
+    remove: Remove | None = None
+    sidecar: dict[str, Any] | None = None
+
+
+_DECODER = msgspec.json.Decoder(Line)
+
+
+class Log(msgspec.Struct, frozen=True):
+    """A Delta table at one version."""
+
+    location: str
+    version: int
+    protocol: Protocol
+    metadata: Metadata
+    adds: tuple[Add, ...]
+    domains: tuple[Domain, ...] = ()
+    commit: dict[str, Any] = {}
+    """What the last commit says of itself."""
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return columns_from_json(self.metadata.schema_string)
+
+    @property
+    def data_version(self) -> str:
+        return f"{self.metadata.id}@{self.version}"
+
+    @property
+    def rows(self) -> int | None:
+        """The row count, if every file's statistics give one."""
+        total = 0
+        for add in self.adds:
+            count = _RECORDS.search(add.stats or "")
+            if not count:
+                return None
+            total += int(count[1]) - (add.deletion_vector.cardinality if add.deletion_vector else 0)
+        return total
+
+    def snapshot(self) -> Snapshot:
+        """Its files, in the order of ``adds``."""
+        columns = self.columns
+        spelling = {column.name.lower(): column.name for column in columns}
+        partition_columns = tuple(spelling[name.lower()] for name in self.metadata.partition_columns)
+        mode = self.metadata.properties.get("delta.columnMapping.mode", "none").lower()
+        mapping, keys = None, partition_columns
+        if mode != "none":
+            schema = msgspec.json.decode(self.metadata.schema_string)
+            mapping = _mapped(schema, "id" if mode == "id" else "physicalName")
+            physical = {f["name"]: f["metadata"]["delta.columnMapping.physicalName"] for f in schema["fields"]}
+            keys = tuple(physical[name] for name in partition_columns)
+        data = tuple(self._data_file(add, keys) for add in self.adds)
+        return Snapshot(columns, partition_columns, data, self.data_version, mapping, mode == "id")
+
+    def _data_file(self, add: Add, keys: tuple[str, ...]) -> DataFile:
+        values = {key.lower(): value for key, value in (add.partition_values or {}).items()}
+        return DataFile(
+            locations.from_uri(add.path, self.location),
+            add.size,
+            (add.modification_time or 0) * 1_000_000,
+            tuple(values.get(key.lower()) or None for key in keys),
+            add.deletion_vector and add.deletion_vector.anchored(self.location),
+        )
+
+
+def _mapped(kind: Any, by: str) -> Any:
+    if isinstance(kind, str):
+        return types.parse(kind)
+    match kind["type"]:
+        case "array":
+            return types.Array(_mapped(kind["elementType"], by))
+        case "map":
+            return types.Map(_mapped(kind["keyType"], by), _mapped(kind["valueType"], by))
+        case "udt":
+            return types.parse(types.from_json(kind))
+        case _:
+            key = f"delta.columnMapping.{by}"
+            fields = (types.Field(str(f["metadata"][key]), _mapped(f["type"], by)) for f in kind["fields"])
+            return types.Struct(tuple(fields))
+
+
+def read(location: str) -> Log:
+    log = find(location)
+    if log is None:
+        raise CataliftError(
+            f"there is no Delta log in {locations.for_user(location)}", "Check that its storage is there and readable"
+        )
+    return log
+
+
+def find(location: str) -> Log | None:
+    """The table's newest version, or None if the folder holds no Delta log."""
+    folder = f"{location}/{LOG_FOLDER}"
+    names = files.names_in(folder)
+    commits = {int(match[1]) for name in names if (match := _COMMIT.fullmatch(name))}
+    base, checkpoint = _newest_checkpoint(names)
+    version = max([base, *commits])
+    if version < 0:
+        return None
+    try:
+        replay = _Replay(location)
+        for name in checkpoint:
+            replay.apply(_checkpoint_lines(folder, name))
+        lines: list[Line] = []
+        for number in range(base + 1, version + 1):
+            if number not in commits:
+                raise ValueError(f"commit {number} is missing")
+            replay.apply(lines := _commit_lines(f"{folder}/{number:020}.json"))
+        if version == base and version in commits:
+            lines = _commit_lines(f"{folder}/{version:020}.json")
+        return replay.log(version, next((line.commit_info for line in lines if line.commit_info), {}))
+    except (ValueError, msgspec.DecodeError) as error:
+        raise CataliftError(
+            f"the Delta log in {locations.for_user(location)} is corrupt ({error})", "Repair or restore the table"
+        ) from error
+
+
+def _newest_checkpoint(names: list[str]) -> tuple[int, list[str]]:
+    parts: dict[tuple[int, int, str], list[str]] = defaultdict(list)
+    for name in names:
+        if match := _CHECKPOINT.fullmatch(name):
+            parts[int(match[1]), int(match[2] or 1), match[3] or ""].append(name)
+    return max(((key[0], found) for key, found in parts.items() if len(found) == key[1]), default=(-1, []))
+
+
+def _commit_lines(location: str) -> list[Line]:
+    lines = _DECODER.decode_lines(files.read(location))
+    if not lines:
+        raise ValueError(f"{location.rpartition('/')[2]} is empty")
+    return lines
+
+
+def _checkpoint_lines(folder: str, name: str) -> Iterator[Line]:
+    location = locations.from_uri(name, folder)
+    for line in _commit_lines(location) if name.endswith(".json") else _parquet_lines(location):
+        if line.sidecar:
+            yield from _parquet_lines(locations.from_uri(line.sidecar["path"], f"{folder}/_sidecars"))
+        else:
+            yield line
+
+
+def _parquet_lines(location: str) -> Iterator[Line]:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(files.path_of(location)) as file:
+        wanted = ["add", "metaData", "protocol", "domainMetadata", "sidecar"]
+        for batch in file.iter_batches(4096, columns=[name for name in wanted if name in file.schema_arrow.names]):
+            for row in batch.to_pylist(maps_as_pydicts="strict"):
+                add = row.get("add")
+                if add and not add.get("stats") and (count := (add.get("stats_parsed") or {}).get("numRecords")):
+                    add["stats"] = f'{{"numRecords":{count},"tightBounds":false}}'
+                yield msgspec.convert(row, Line)
+
+
+class _Replay:
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.protocol: Protocol | None = None
+        self.metadata: Metadata | None = None
+        self.adds: dict[tuple[str, str], Add] = {}
+        self.domains: dict[str, Domain] = {}
+
+    def key(self, action: Add | Remove) -> tuple[str, str]:
+        vector = action.deletion_vector
+        return locations.from_uri(action.path, self.location), vector.identity if vector else ""
+
+    def apply(self, lines: Iterable[Line]) -> None:
+        for line in lines:
+            if line.add:
+                self.adds[self.key(line.add)] = line.add
+            elif line.remove:
+                self.adds.pop(self.key(line.remove), None)
+            elif line.domain_metadata:
+                self.domains[line.domain_metadata.domain] = line.domain_metadata
+            self.protocol = line.protocol or self.protocol
+            self.metadata = line.meta_data or self.metadata
+
+    def log(self, version: int, commit: Any) -> Log:
+        if self.protocol is None or self.metadata is None:
+            raise ValueError("it has no protocol or no metadata")
+        features = {name.removesuffix("-preview") for name in self.protocol.reader_features or ()}
+        if self.protocol.min_reader_version > 3:
+            features.add(f"reader version {self.protocol.min_reader_version}")
+        if unknown := ", ".join(sorted(features - _READABLE_FEATURES)):
+            raise CataliftError(f"it uses Delta's {unknown}, which catalift cannot read", "Copy it with DEEP CLONE")
+        domains = tuple(domain for domain in self.domains.values() if not domain.removed)
+        commit = commit if isinstance(commit, dict) else {}
+        return Log(self.location, version, self.protocol, self.metadata, tuple(self.adds.values()), domains, commit)
+
+
+def append(location: str, version: int, lines: Iterable[Line]) -> None:
+    """Writes a commit whole or not at all. Raises ``FileExistsError`` if someone else took the version."""
+    data = msgspec.json.Encoder().encode_lines(lines)
+    files.write(f"{location}/{LOG_FOLDER}/{version:020}.json", data, exclusive=True)

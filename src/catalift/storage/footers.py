@@ -1,0 +1,188 @@
+"""What a Parquet file says of itself: its stored types, its calendar and its statistics."""
+
+import datetime
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet
+
+from catalift.model import locations, types
+from catalift.model.errors import CataliftError
+from catalift.model.types import Array, DataType, Field, Map, Scalar, Struct
+from catalift.storage import files
+
+_STORED_NAMES = {
+    "bool": "boolean",
+    "int8": "tinyint",
+    "int16": "smallint",
+    "int32": "int",
+    "int64": "bigint",
+    "halffloat": "float16",
+    "date32[day]": "date",
+    "date64[ms]": "date",
+    "null": "void",
+    "large_string": "string",
+    "string_view": "string",
+    "large_binary": "binary",
+    "binary_view": "binary",
+}
+_INDEXED_COLUMNS = 32
+_LONGEST_BOUND = 64
+_EPOCH = datetime.datetime(1970, 1, 1)
+# Before these, a bound's meaning depends on the calendar of the program that wrote it.
+_SAFE_DAYS = range(-141427, 2932897)
+_SAFE_MILLISECONDS = range(-2208988800_000, 253402300799_999)
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """All that decides how a file is read. Files with one layout are read by one query."""
+
+    fields: Struct
+    """Spark's types, and those that only files have: int96, nanos, uint8 to uint64, float16 and others."""
+    julian_dates: bool = False
+    julian_int96: bool = False
+    zone: str = "UTC"
+
+
+class Footer:
+    def __init__(self, location: str) -> None:
+        try:
+            self._metadata = pyarrow.parquet.read_metadata(files.path_of(location))
+        except FileNotFoundError as error:
+            raise CataliftError(f"the file {locations.for_user(location)} is missing") from error
+        except (pa.ArrowException, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise CataliftError(
+                f"{locations.for_user(location)} is not a whole Parquet file", "Restore or remove that file"
+            ) from error
+
+    @property
+    def rows(self) -> int:
+        return int(self._metadata.num_rows)
+
+    def layout(self, by_id: bool = False) -> Layout:
+        schema = self._metadata.schema
+        leaves = (schema.column(index).physical_type for index in range(len(schema)))
+        fields = _struct(schema.to_arrow_schema(), leaves, by_id)
+        marks = self._metadata.metadata or {}
+        release = re.match(rb"(\d+)\.(\d+)", marks.get(b"org.apache.spark.version", b""))
+        if not release:
+            return Layout(fields)
+        spark = int(release[1]), int(release[2])
+        return Layout(
+            fields,
+            julian_dates=spark < (3, 0) or b"org.apache.spark.legacyDateTime" in marks,
+            julian_int96=spark < (3, 1) or b"org.apache.spark.legacyINT96" in marks,
+            zone=marks.get(b"org.apache.spark.timeZone", b"UTC").decode(),
+        )
+
+    def statistics(self) -> str:
+        """Delta's file statistics. A bound that may be wrong would hide rows, so any in doubt is left out."""
+        stats: dict[str, Any] = {"numRecords": self.rows, "minValues": {}, "maxValues": {}, "nullCount": {}}
+        groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
+        groups = [group for group in groups if group.num_rows]
+        for index in range(min(self._metadata.num_columns, _INDEXED_COLUMNS) if groups else 0):
+            column = self._metadata.schema.column(index)
+            if column.path != column.name or column.max_repetition_level:
+                continue
+            chunks = [group.column(index).statistics for group in groups]
+            if any(chunk is None or not chunk.has_null_count for chunk in chunks):
+                continue
+            stats["nullCount"][column.name] = sum(chunk.null_count for chunk in chunks)
+            filled = [chunk for chunk, group in zip(chunks, groups, strict=True) if chunk.null_count < group.num_rows]
+            if filled and all(chunk.has_min_max for chunk in filled) and (bounds := _bounds(column, filled)):
+                stats["minValues"][column.name], stats["maxValues"][column.name] = bounds
+        return _STATISTICS.encode(stats).decode()
+
+
+_STATISTICS = msgspec.json.Encoder(decimal_format="number")
+
+
+def _bounds(column: Any, chunks: list[Any]) -> tuple[Any, Any] | None:
+    """Floats have none here: Parquet's bounds leave NaN out, and Spark sorts it above everything."""
+    logical = column.logical_type.type
+    if logical == "DECIMAL" or (logical in ("NONE", "INT") and column.physical_type in ("INT32", "INT64")):
+        return min(chunk.min for chunk in chunks), max(chunk.max for chunk in chunks)
+    if logical not in ("STRING", "DATE", "TIMESTAMP"):
+        return None
+    low, high = min(chunk.min_raw for chunk in chunks), max(chunk.max_raw for chunk in chunks)
+    if logical == "STRING":
+        # Readers disagree on the order of text beyond ASCII.
+        short = len(low) <= _LONGEST_BOUND >= len(high) and low.isascii() and high.isascii()
+        return (low.decode(), high.decode()) if short else None
+    if logical == "DATE":
+        if low not in _SAFE_DAYS or high not in _SAFE_DAYS:
+            return None
+        return (_EPOCH + datetime.timedelta(low)).date(), (_EPOCH + datetime.timedelta(high)).date()
+    details = msgspec.json.decode(column.logical_type.to_json())
+    unit = {"milliseconds": 1, "microseconds": 1000}.get(details["timeUnit"])
+    if unit is None or low // unit not in _SAFE_MILLISECONDS or high // unit not in _SAFE_MILLISECONDS:
+        return None
+    zone = "Z" if details["isAdjustedToUTC"] else ""
+    first, last = (
+        (_EPOCH + datetime.timedelta(milliseconds=bound)).isoformat(timespec="milliseconds") + zone
+        for bound in (low // unit, -(-high // unit))
+    )
+    return first, last
+
+
+def _struct(fields: Any, leaves: Iterator[str], by_id: bool) -> Struct:
+    def name(field: Any) -> str:
+        return str((field.metadata or {}).get(b"PARQUET:field_id", b"").decode() if by_id else field.name)
+
+    return Struct(tuple(Field(name(field), _stored(field.type, leaves, by_id)) for field in fields))
+
+
+def _stored(kind: Any, leaves: Iterator[str], by_id: bool) -> DataType:
+    if pa.types.is_dictionary(kind):
+        return _stored(kind.value_type, leaves, by_id)
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name != "arrow.uuid":
+        return _stored(kind.storage_type, leaves, by_id)
+    if pa.types.is_struct(kind):
+        return _struct(kind, leaves, by_id)
+    if pa.types.is_map(kind):
+        return Map(_stored(kind.key_type, leaves, by_id), _stored(kind.item_type, leaves, by_id))
+    if pa.types.is_nested(kind):
+        return Array(_stored(kind.value_type, leaves, by_id))
+    physical = next(leaves)
+    if physical == "INT96":
+        return Scalar("int96")
+    if pa.types.is_timestamp(kind):
+        name = "timestamp" if kind.tz else "timestamp_ntz"
+        return Scalar(f"{name}_nanos" if kind.unit == "ns" else name)
+    if pa.types.is_decimal(kind):
+        return Scalar("decimal", (kind.precision, kind.scale))
+    if pa.types.is_fixed_size_binary(kind):
+        return Scalar("binary")
+    return Scalar("bigint" if pa.types.is_duration(kind) else _STORED_NAMES.get(str(kind), str(kind)))
+
+
+_NATURAL = {
+    "int96": "timestamp",
+    "timestamp_nanos": "timestamp",
+    "timestamp_ntz_nanos": "timestamp_ntz",
+    "uint8": "smallint",
+    "uint16": "int",
+    "uint32": "bigint",
+    "uint64": "decimal(20,0)",
+    "float16": "float",
+}
+
+
+def natural_type(stored: DataType) -> DataType:
+    """The Spark type for a stored one, where no table says otherwise. What Spark has no type for is text."""
+    match stored:
+        case Array(element):
+            return Array(natural_type(element))
+        case Map(key, value):
+            return Map(natural_type(key), natural_type(value))
+        case Struct(fields):
+            return Struct(tuple(Field(field.name, natural_type(field.type)) for field in fields))
+        case Scalar(name):
+            if name in _NATURAL:
+                return types.parse(_NATURAL[name])
+            return stored if name in types.SCALARS else Scalar("string")

@@ -1,0 +1,199 @@
+"""Which files of a table's folder Spark reads, and under which partition."""
+
+import datetime
+import decimal
+import fnmatch
+import re
+from collections import defaultdict
+
+import msgspec
+
+from catalift.model import locations, types
+from catalift.model.digest import digest
+from catalift.model.errors import CataliftError
+from catalift.model.objects import Column, Table
+from catalift.storage import files
+from catalift.storage.delta_log import LOG_FOLDER
+from catalift.storage.files import File
+from catalift.storage.snapshot import DataFile, Snapshot
+
+_SINK_LOG = "_spark_metadata"
+_DATABRICKS_WRITE = re.compile(r"-tid-(\d+)-")
+
+
+def _hidden(name: str) -> bool:
+    return (name.startswith("_") and "=" not in name) or name.startswith(".") or name.endswith("._COPYING_")
+
+
+class Folder:
+    """A folder's data files, by the subfolder that holds them."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.skipped: set[str] = set()
+        everything = files.walk(location, self._enter)
+        if LOG_FOLDER in self.skipped and files.names_in(f"{location}/{LOG_FOLDER}"):
+            raise CataliftError(
+                f"{locations.for_user(location)} holds a Delta log, but the table is not registered as Delta",
+                "Register it as a Delta table",
+            )
+        data = [file for file in everything if file.size and not _hidden(file.name)]
+        _refuse_unfinished_writes(data, everything)
+        self.is_file = [file.location for file in everything] == [location]
+        self.files: dict[str, list[File]] = defaultdict(list)
+        for file in data:
+            self.files[location if self.is_file else file.folder].append(file)
+
+    def _enter(self, name: str) -> bool:
+        if _hidden(name):
+            self.skipped.add(name)
+        return not _hidden(name)
+
+    def partition_of(self, folder: str) -> dict[str, str | None] | None:
+        """The values that a subfolder's path spells, by column in lower case. None if it is no partition's path."""
+        parts = [locations.parse_partition_folder(part) for part in folder[len(self.location) :].split("/")[1:]]
+        return {part[0].lower(): part[1] for part in parts if part} if all(parts) else None
+
+
+def _refuse_unfinished_writes(data: list[File], everything: list[File]) -> None:
+    """Databricks hides the files of failed and overwritten writes behind marker files. Other readers count them."""
+    markers = {file.location for file in everything if file.name.startswith(("_started_", "_committed_"))}
+    if not markers:
+        return
+    removed = {
+        f"{marker.rpartition('/')[0]}/{name}"
+        for marker in markers
+        if marker.rpartition("/")[2].startswith("_committed_")
+        for name in msgspec.json.decode(files.read(marker) or b"{}").get("removed", ())
+    }
+    for file in data:
+        write = _DATABRICKS_WRITE.search(file.name)
+        started, committed = (
+            f"{file.folder}/_{state}_{write and write[1]}" in markers for state in ("started", "committed")
+        )
+        if file.location in removed or (started and not committed):
+            raise CataliftError(
+                f"{locations.for_user(file.location)} is left from an unfinished or overwritten Databricks write",
+                "Run VACUUM on the table in Databricks",
+            )
+
+
+def open_folder(location: str) -> Folder:
+    try:
+        return Folder(location)
+    except FileNotFoundError as error:
+        raise CataliftError(
+            f"its folder {locations.for_user(location)} does not exist",
+            "Check that its storage is there and readable, or drop the table",
+        ) from error
+
+
+def list_table(table: Table) -> tuple[Snapshot, str | None]:
+    """The files that Spark reads for a table that is not Delta, and how its folder alone would give other rows."""
+    assert table.location is not None
+    root = open_folder(table.location)
+    options = {key.lower(): value for key, value in table.options.items()} if table.serde is None else {}
+    partition_columns = table.partition_columns
+    if _SINK_LOG in root.skipped and table.serde is None:
+        committed = _sink_files(f"{root.location}/{_SINK_LOG}")
+        for found in root.files.values():
+            found[:] = [file for file in found if file.name in committed]
+    if table.partitions is not None and _SINK_LOG not in root.skipped:
+        groups, mismatch = _registered(table, root)
+    elif options.get("recursivefilelookup", "").lower() == "true":
+        groups, mismatch = [((), found) for found in root.files.values()], None
+    else:
+        partition_columns, groups = _discovered(table, root)
+        mismatch = "its location is a file, not a folder" if root.is_file else None
+    kinds = {column.name: column for column in table.columns}
+    data = []
+    for values, found in groups:
+        typed = tuple(partition_text(v, kinds[name]) for v, name in zip(values, partition_columns, strict=True))
+        wanted = (f for f in found if fnmatch.fnmatchcase(f.name, options.get("pathglobfilter", "*")))
+        data += [DataFile(file.location, file.size, file.modified, typed) for file in wanted]
+    read = {file.location for file in data}
+    left_out = sum(file.location not in read for found in root.files.values() for file in found)
+    return Snapshot(table.columns, partition_columns, tuple(data), digest(data), left_out=left_out), mismatch
+
+
+_Groups = list[tuple[tuple[str | None, ...], list[File]]]
+
+
+def _registered(table: Table, root: Folder) -> tuple[_Groups, str | None]:
+    groups: _Groups = []
+    columns = [name.lower() for name in table.partition_columns]
+    elsewhere = 0
+    for partition in table.partitions or ():
+        inside = locations.is_within(partition.location, root.location)
+        spelt = root.partition_of(partition.location) if inside else None
+        if spelt is not None and list(spelt.items()) == list(zip(columns, partition.values, strict=True)):
+            groups.append((partition.values, root.files.get(partition.location, [])))
+            continue
+        elsewhere += 1
+        try:
+            groups.append((partition.values, Folder(partition.location).files.get(partition.location, [])))
+        except FileNotFoundError as error:
+            # Spark reads a missing folder as empty, but outside the table it may as well be a missing mount.
+            if not inside and not files.names_in(partition.location.rpartition("/")[0]):
+                raise CataliftError(
+                    f"the folder of a partition, {locations.for_user(partition.location)}, does not exist",
+                    "Check that its storage is there and readable, or drop the partition",
+                ) from error
+    if elsewhere:
+        return groups, f"{elsewhere} of its partitions {'is' if elsewhere == 1 else 'are'} stored elsewhere"
+    registered = {partition.location for partition in table.partitions or ()}
+    if stray := next((folder for folder in root.files if folder not in registered), None):
+        where = stray[len(root.location) + 1 :] or "its top folder"
+        return groups, f"its folder holds files that belong to no partition (in {where})"
+    return groups, None
+
+
+def _discovered(table: Table, root: Folder) -> tuple[tuple[str, ...], _Groups]:
+    """Spark finds partitions by their folders' names, even where the table declares none."""
+    spelt = {folder: values for folder in root.files if (values := root.partition_of(folder))}
+    if not spelt and not (table.partition_columns and root.files):
+        return table.partition_columns, [((), root.files[root.location])] if root.location in root.files else []
+    names = {column.name.lower(): column.name for column in table.columns}
+    keys = [name.lower() for name in table.partition_columns] or list(next(iter(spelt.values())))
+    if not spelt or any(list(values) != keys for values in spelt.values()) or not names.keys() >= set(keys):
+        raise CataliftError(
+            f"the subfolders of {locations.for_user(root.location)} do not match its partition columns",
+            "Move the stray files, or register the table again with its partitions",
+        )
+    return tuple(names[key] for key in keys), [(tuple(v.values()), root.files[folder]) for folder, v in spelt.items()]
+
+
+def _sink_files(log: str) -> set[str]:
+    """The names of the files that a Structured Streaming sink has committed."""
+    batches = sorted((int(name.partition(".")[0]), name) for name in files.names_in(log) if name[0].isdigit())
+    start = max((number for number, name in batches if name.endswith(".compact")), default=0)
+    lines = (
+        line for number, name in batches if number >= start for line in files.read(f"{log}/{name}").splitlines()[1:]
+    )
+    return {locations.from_uri(msgspec.json.decode(line)["path"], log).rpartition("/")[2] for line in lines}
+
+
+def partition_text(value: str | None, column: Column) -> str | None:
+    """A partition value as Delta spells one of that type: ``01`` is ``1`` in a number and stays ``01`` in a string."""
+    kind = types.parse(column.type)
+    if not value or not isinstance(kind, types.Scalar):
+        return value or None
+    try:
+        match kind.name:
+            case "tinyint" | "smallint" | "int" | "bigint":
+                return str(int(value.replace("_", "?")))
+            case "decimal":
+                step = decimal.Decimal(1).scaleb(-kind.size[1])
+                context = decimal.Context(prec=kind.size[0], rounding=decimal.ROUND_HALF_UP)
+                return format(context.quantize(decimal.Decimal(value), step), "f")
+            case "boolean":
+                return {"true": "true", "false": "false"}[value.strip().lower()]
+            case "date":
+                year, month, day = (*map(int, re.split("[ T]", value.strip())[0].split("-")), 1, 1)[:3]
+                return datetime.date(year, month, day).isoformat()
+            case _:
+                return value
+    except (ValueError, KeyError, ArithmeticError) as error:
+        raise CataliftError(
+            f"the partition {column.name}={value} is not a valid {column.type}", "Drop or rename that partition"
+        ) from error

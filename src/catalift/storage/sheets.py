@@ -1,0 +1,103 @@
+"""Lists that people keep in a spreadsheet, saved as CSV or as an Excel workbook."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from catalift.model.errors import FatalError, suggest
+
+MAX_BYTES = 256 * 2**20
+_HEADER_WITHIN = 50
+_FORMULA = re.compile(r"[=+\-@\t\r]")
+
+
+class Row(NamedTuple):
+    number: int
+    """As the spreadsheet shows it."""
+    cells: dict[str, str]
+    """Every known column, trimmed; empty where the file has no such column."""
+
+
+def read_sheet(path: Path, columns: Sequence[str], required: Sequence[str]) -> list[Row]:
+    """The rows below the header. The separator, a title, empty rows, and the header's case and order do not matter."""
+    known = {_plain(column): column for column in columns}
+    nearest: list[str] = []
+    for grid in _grids(path):
+        for start, header in enumerate(grid[:_HEADER_WITHIN]):
+            names = [known.get(_plain(cell)) for cell in header]
+            if set(required) <= set(names):
+                return _rows(path, grid, start, names, columns)
+            if sum(map(bool, names)) > sum(_plain(cell) in known for cell in nearest):
+                nearest = header
+    missing = [column for column in required if _plain(column) not in map(_plain, nearest)]
+    others = [cell for cell in nearest if _plain(cell) not in known]
+    raise FatalError(
+        f"{path} has no column {', '.join(missing)}",
+        f"{suggest(missing[0], others).replace('Did you mean', 'Is it')} Its header needs: {', '.join(required)}".strip(),
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def _grids(path: Path) -> Iterable[list[list[str]]]:
+    """Each way to read the file as rows: a workbook's sheets, or a text under each separator."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise FatalError(f"{path} is larger than {MAX_BYTES // 2**20} MiB, the limit for a list")
+        if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"):
+            yield from _sheets(path)
+            return
+        text = path.read_text(encoding="utf-8-sig")
+        for separator in ",;\t|":
+            yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+    except UnicodeDecodeError as error:
+        raise FatalError(f"{path} is not UTF-8 text", 'Save it as "CSV UTF-8" or as .xlsx') from error
+    except (OSError, csv.Error) as error:
+        raise FatalError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _sheets(path: Path) -> Iterable[list[list[str]]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            for name in workbook.sheet_names:
+                rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                yield [[str(int(c) if isinstance(c, float) and c.is_integer() else c) for c in row] for row in rows]
+    except CalamineError as error:
+        raise FatalError(f"{path} is not a workbook that can be read: {error}") from error
+
+
+def _rows(path: Path, grid: list[list[str]], start: int, names: list[str | None], columns: Sequence[str]) -> list[Row]:
+    if twice := next((name for name in names if name and names.count(name) > 1), None):
+        raise FatalError(f"{path} has the column {twice} twice", "Remove one")
+    rows = []
+    for number, line in enumerate(grid[start + 1 :], start + 2):
+        cells = [_unguard(cell.strip()) for cell in line]
+        if any(cells[len(names) :]):
+            raise FatalError(
+                f"{path}, row {number}: there are more cells than the header has",
+                "Quote the cell that holds the separator",
+            )
+        if any(cells) and list(map(_plain, cells)) != list(map(_plain, grid[start])):
+            named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+            rows.append(Row(number, dict.fromkeys(columns, "") | named))
+    return rows
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """CSV text in which no cell is a formula to a spreadsheet. ``read_sheet`` gives the cells back."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell

@@ -1,0 +1,34 @@
+"""A table's files at one moment: all that is needed to read its rows."""
+
+import msgspec
+
+from catalift.model import types
+from catalift.model.objects import Column
+from catalift.storage.deletions import DeletionVector
+
+
+class DataFile(msgspec.Struct, frozen=True, gc=False):
+    location: str
+    size: int
+    modified: int
+    """Nanoseconds since 1970."""
+    partition: tuple[str | None, ...] = ()
+    deleted: DeletionVector | None = None
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    columns: tuple[Column, ...]
+    partition_columns: tuple[str, ...]
+    files: tuple[DataFile, ...]
+    version: str = ""
+    """Changes when the files do."""
+    mapping: types.Struct | None = None
+    """Under Delta's column mapping, the columns again, each field under the name that the files know it by."""
+    mapped_by_id: bool = False
+    """Whether those names are Parquet field ids."""
+    left_out: int = 0
+    """Data files in the table's folder that Spark does not read."""
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
