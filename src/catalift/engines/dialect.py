@@ -1,0 +1,62 @@
+"""What differs between the SQL of two engines, as far as comparing rows goes.
+
+In a template, ``{x}`` stands for a value. Engines type their columns with ``model.types``, plus these scalars:
+``decimal`` with no size (any exact number), ``time``, ``other`` (compared as the engine prints it) and ``untyped``
+(text from a file that has no types, which is read as the other side's type).
+"""
+
+from collections.abc import Callable, Mapping
+
+import msgspec
+
+
+class NativeHash(msgspec.Struct, frozen=True):
+    """An engine's own hash of typed values. It is fast, and means nothing to any other engine."""
+
+    function: str
+    """Takes any number of values, and gives 64 bits."""
+    finish: str
+    """From such a hash to a well mixed integer of 63 bits at most."""
+    arguments: Mapping[str, str]
+    """By type, the arguments that tell all of its values apart. ``*`` is for the types not named."""
+
+
+class Nesting(msgspec.Struct, frozen=True):
+    """Arrays, maps and structs. ``{e}`` names an element, and ``{body}`` is an expression over it."""
+
+    each: str
+    size: str
+    join: str
+    """An array of text as one text, with commas between."""
+    shape: str = "''"
+    """Text for what an array's elements, in order, leave untold."""
+    sort: str = ""
+    entries: str = ""
+    """A map as an array of structs with the fields ``key`` and ``value``."""
+    field: Callable[[str, str], str] | None = None
+
+
+class Dialect(msgspec.Struct, frozen=True):
+    name: str
+    quote: Callable[[str], str]
+    text: Mapping[str, str]
+    """By type, a value's text. It is the same on every engine, except for ``double``, ``nested`` and ``other``."""
+    digest: str
+    """The first 60 bits of the MD5 of a text's UTF-8, as an integer."""
+    double: str
+    bigint: str
+    """Casts."""
+    utf8: str
+    """Text as bytes."""
+    log2: str = "log2({x})"
+    not_finite: str = ""
+    """``WHEN`` clauses for NaN and the infinities, on engines that have them."""
+    midnight: str = "concat({x}, ' 00:00:00')"
+    sum: str = "sum({x})"
+    """The exact sum of 63-bit integers."""
+    fence: str = ""
+    """Ends a subquery, so that its expressions are computed once however often they are used."""
+    own_digest: str = ""
+    """A faster ``digest``, for when both sides are on this engine."""
+    native: NativeHash | None = None
+    nesting: Nesting | None = None

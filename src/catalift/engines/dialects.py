@@ -1,0 +1,211 @@
+"""The expressions of each engine that can fingerprint its own rows."""
+
+from catalift.engines.dialect import Dialect, NativeHash, Nesting
+from catalift.sql.quoting import backtick, quote, spark_string, string
+
+
+def _trimmed(text: str) -> str:
+    """Standard SQL that drops the zeros ending a text's fraction, and then a bare point."""
+    return f"TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {text}))"
+
+
+def _not_finite(double: str) -> str:
+    return " ".join(
+        f"WHEN {{x}} = CAST('{word}' AS {double}) THEN '{word}'" for word in ("NaN", "Infinity", "-Infinity")
+    )
+
+
+_BOOLEAN = "CASE WHEN {x} THEN 'true' WHEN NOT {x} THEN 'false' END"
+_VARCHAR = "CAST({x} AS VARCHAR)"
+
+DUCKDB = Dialect(
+    name="duckdb",
+    quote=quote,
+    text={
+        "boolean": _BOOLEAN,
+        "integer": _VARCHAR,
+        "decimal": f"rtrim(rtrim({_VARCHAR}, '0'), '.')",
+        # DECIMAL(3,3) prints no zero before its point.
+        "fraction": f"rtrim(rtrim(replace(replace('0' || {_VARCHAR}, '0-', '-0'), '00.', '0.'), '0'), '.')",
+        "number": _VARCHAR,
+        "double": _VARCHAR,
+        "string": "{x}",
+        "char": "rtrim({x}, ' ')",
+        "binary": "lower(hex({x}))",
+        "date": _VARCHAR,
+        "time": _VARCHAR,
+        # A cast would go through the session's calendar, which is slow.
+        "timestamp": f"coalesce(CAST(make_timestamp(epoch_us({{x}})) AS VARCHAR), {_VARCHAR})",
+        "timestamp_ntz": _VARCHAR,
+        "variant": "CAST(CAST({x} AS JSON) AS VARCHAR)",
+        "nested": "CAST(to_json({x}) AS VARCHAR)",
+        "other": _VARCHAR,
+    },
+    digest="CAST('0x' || left(md5({x}), 15) AS BIGINT)",
+    double="CAST({x} AS DOUBLE)",
+    bigint="CAST({x} AS BIGINT)",
+    utf8="encode({x})",
+    not_finite=_not_finite("DOUBLE"),
+    native=NativeHash(
+        function="hash({x})",
+        # Its last argument is only XORed in, so changes to two rows could cancel in a sum.
+        finish="CAST(hash({x}) >> 1 AS BIGINT)",
+        arguments={
+            "*": "{x}",
+            # A change to the last of eight bytes reaches only eight bits of the hash, so one in 256 of the texts that
+            # differ in their 8th and 16th bytes collide. The shifted copy has those bytes in the middle of a word.
+            "string": "{x}, '....' || {x}",
+            "binary": "{x}, CAST('....' AS BLOB) || {x}",
+            # The hashes of its two halves are XORed, so 0 and -1 collide.
+            "wide decimal": "{x}, -{x}",
+        },
+    ),
+    nesting=Nesting(
+        each="list_transform({x}, lambda {e}: {body})",
+        size="len({x})",
+        join="array_to_string({x}, ',')",
+        sort="list_sort({x})",
+        entries="map_entries({x})",
+        field=lambda value, name: f"struct_extract({value}, {string(name)})",
+    ),
+)
+
+_STRING = "CAST({x} AS STRING)"
+
+SPARK = Dialect(
+    name="spark",
+    quote=backtick,
+    text={
+        "boolean": _BOOLEAN,
+        "integer": _STRING,
+        # Unless ANSI mode is on, a cast prints small decimals with an exponent.
+        "decimal": f"format_number({{x}}, '0.{'#' * 38}')",
+        "double": _STRING,
+        # A cast sheds the column's collation, under which unequal texts may hash and sort alike.
+        "string": "CAST(CAST({x} AS BINARY) AS STRING)",
+        "char": "rtrim(CAST(CAST({x} AS BINARY) AS STRING))",
+        "binary": "lower(hex({x}))",
+        "date": _STRING,
+        "time": _STRING,
+        "timestamp": _STRING,
+        "timestamp_ntz": _STRING,
+        "variant": "to_json({x})",
+        "nested": "to_json({x})",
+        "other": _STRING,
+    },
+    digest="CAST(conv(substr(md5({x}), 1, 15), 16, 10) AS BIGINT)",
+    double="CAST({x} AS DOUBLE)",
+    bigint="CAST({x} AS BIGINT)",
+    utf8="CAST({x} AS BINARY)",
+    not_finite=_not_finite("DOUBLE"),
+    sum="CAST(sum(shiftright({x}, 32)) AS DECIMAL(20,0)) * 4294967296 + sum({x} & 4294967295)",
+    native=NativeHash(
+        function="xxhash64({x})",
+        finish="shiftrightunsigned({x}, 1)",
+        # It skips a NULL, so (1, NULL) would hash as (NULL, 1) does.
+        arguments={"*": "{x}, isnull({x})"},
+    ),
+    nesting=Nesting(
+        each="transform({x}, {e} -> {body})",
+        size="array_size({x})",
+        join="array_join({x}, ',')",
+        sort="sort_array({x})",
+        entries="map_entries({x})",
+        field=lambda value, name: f"{value}[{spark_string(name)}]",
+    ),
+)
+
+_TEXT = "CAST({x} AS text)"
+
+POSTGRESQL = Dialect(
+    name="postgresql",
+    quote=quote,
+    text={
+        "boolean": _BOOLEAN,
+        "integer": _TEXT,
+        "decimal": "CAST(trim_scale({x}) AS text)",
+        "double": _TEXT,
+        "string": f'{_TEXT} COLLATE "C"',
+        "char": f'rtrim({_TEXT} COLLATE "C")',
+        "binary": "encode({x}, 'hex')",
+        "date": _TEXT,
+        "time": _TEXT,
+        "timestamp": "CAST({x} AT TIME ZONE 'UTC' AS text)",
+        "timestamp_ntz": _TEXT,
+        "variant": _TEXT,
+        "nested": "CAST(to_json({x}) AS text)",
+        "other": _TEXT,
+    },
+    digest="CAST(CAST('x' || left(md5(convert_to({x}, 'UTF8')), 15) AS bit(60)) AS bigint)",
+    own_digest="(hashtextextended({x}, 0) & 9223372036854775807)",
+    double="CAST({x} AS float8)",
+    bigint="CAST({x} AS bigint)",
+    utf8="convert_to({x}, 'UTF8')",
+    fence=" OFFSET 0",
+    log2="ln({x}) / 0.6931471805599453",
+    not_finite=_not_finite("float8"),
+    nesting=Nesting(
+        each="ARRAY(SELECT {body} FROM unnest({x}) AS {e})",
+        size="cardinality({x})",
+        join="array_to_string({x}, ',')",
+        # Any array may have several dimensions, which unnest flattens.
+        shape="CASE WHEN array_ndims({x}) > 1 THEN array_dims({x}) ELSE '' END",
+    ),
+)
+
+# One collation throughout, since MySQL refuses to join texts whose collations differ.
+_UTF8 = "CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin"
+_MYSQL_TIMESTAMP = _trimmed("CAST(CAST({x} AS DATETIME(6)) AS CHAR)")
+
+MYSQL = Dialect(
+    name="mysql",
+    quote=backtick,
+    text={
+        "boolean": _BOOLEAN,
+        # Adding zero sheds ZEROFILL, and reads BIT and YEAR as numbers.
+        "integer": "CAST({x} + 0 AS CHAR)",
+        "decimal": _trimmed("CAST({x} + 0.0 AS CHAR)"),
+        "double": "CAST({x} AS CHAR)",
+        "string": _UTF8,
+        "char": f"RTRIM({_UTF8})",
+        "binary": "LOWER(HEX({x}))",
+        "date": "CAST({x} AS CHAR)",
+        "time": _trimmed("CAST(CAST({x} AS TIME(6)) AS CHAR)"),
+        "timestamp": _MYSQL_TIMESTAMP,
+        "timestamp_ntz": _MYSQL_TIMESTAMP,
+        "variant": _UTF8,
+        "other": _UTF8,
+    },
+    digest="CAST(CONV(LEFT(MD5({x}), 15), 16, 10) AS SIGNED)",
+    double="CAST({x} AS DOUBLE)",
+    bigint="CAST({x} AS SIGNED)",
+    utf8=f"CAST({_UTF8} AS BINARY)",
+)
+
+_SNOWFLAKE_TIMESTAMP = "RTRIM(RTRIM(TO_VARCHAR({}, 'YYYY-MM-DD HH24:MI:SS.FF9'), '0'), '.')"
+
+SNOWFLAKE = Dialect(
+    name="snowflake",
+    quote=quote,
+    text={
+        "boolean": _BOOLEAN,
+        "integer": _VARCHAR,
+        "decimal": f"RTRIM(RTRIM({_VARCHAR}, '0'), '.')",
+        "double": _VARCHAR,
+        "string": "{x}",
+        "char": "RTRIM({x}, ' ')",
+        "binary": "LOWER(HEX_ENCODE({x}))",
+        "date": "TO_VARCHAR({x}, 'YYYY-MM-DD')",
+        "time": "RTRIM(RTRIM(TO_VARCHAR({x}, 'HH24:MI:SS.FF9'), '0'), '.')",
+        "timestamp": _SNOWFLAKE_TIMESTAMP.format("CONVERT_TIMEZONE('UTC', {x})"),
+        "timestamp_ntz": _SNOWFLAKE_TIMESTAMP.format("{x}"),
+        "variant": "TO_JSON({x})",
+        "other": _VARCHAR,
+    },
+    digest="TO_NUMBER(UPPER(LEFT(MD5({x}), 15)), 'XXXXXXXXXXXXXXX')",
+    double="CAST({x} AS DOUBLE)",
+    bigint="CAST({x} AS BIGINT)",
+    utf8="TO_BINARY({x}, 'UTF-8')",
+    log2="LOG(2, {x})",
+    not_finite=_not_finite("DOUBLE").replace("Infinity' AS", "inf' AS"),
+)

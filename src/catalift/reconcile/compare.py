@@ -1,0 +1,74 @@
+"""The one algorithm: pair the columns, fingerprint both sides, and fetch only the buckets that differ."""
+
+from itertools import accumulate, takewhile
+
+import duckdb
+import pyarrow as pa
+from msgspec.structs import replace
+
+from catalift.model.errors import CataliftError
+from catalift.reconcile.columns import pair_columns
+from catalift.reconcile.differences import Differences
+from catalift.reconcile.fingerprint import Fingerprints, fingerprint
+from catalift.reconcile.gather import gathered
+from catalift.reconcile.options import Options
+from catalift.reconcile.queries import Queries
+from catalift.reconcile.results import Comparison
+from catalift.reconcile.sides import Side
+
+
+def compare(connection: duckdb.DuckDBPyConnection, source: Side, target: Side, options: Options) -> Comparison:
+    """The connection must be this thread's own. The sides already hold their filters and transformations."""
+    pairs, columns = pair_columns(source.columns, target.columns, options)
+    whole = all(column.is_whole for column in columns)
+    if options.counts_only:
+        ours, theirs = _count(connection, source, target)
+        close = abs(ours - theirs) * 100 <= options.count_tolerance * ours
+        return Comparison(close and whole, ours, theirs, rows_match=close, counts_only=True, columns=tuple(columns))
+
+    queries = Queries((source, target), pairs)
+    prints = fingerprint(connection, queries)
+    key = tuple(pair.source.name for pair in queries.key)
+    equal = Comparison(whole, *prints.rows, columns=tuple(columns), key=key, null_keys=prints.null_keys)
+    if not prints.differing and not options.output:
+        return equal
+    return _explain(Differences(connection, queries), prints, options, equal)
+
+
+def _count(connection: duckdb.DuckDBPyConnection, *sides: Side) -> tuple[int, int]:
+    queries = [(f"SELECT count(*) AS n FROM ({side.query}) t", pa.schema({"n": pa.int64()})) for side in sides]
+    with gathered(sides, queries) as (source, target):
+        [(ours, theirs)] = connection.execute(f"SELECT ({source}), ({target})").fetchall()
+    return ours, theirs
+
+
+def _explain(differences: Differences, prints: Fingerprints, options: Options, equal: Comparison) -> Comparison:
+    buckets = [bucket for bucket, _ in prints.differing]
+    if not (differences.queries.embedded or options.output or differences.tolerant):
+        totals = accumulate(rows for _, rows in prints.differing)
+        buckets = buckets[: max(1, len(list(takewhile(lambda total: total <= options.fetch_limit, totals))))]
+    values = bool(differences.pairs and (options.samples or options.output or equal.key or differences.tolerant))
+    with differences.found(buckets, values=values):
+        counts = differences.counts()
+        rows_match = not (counts.only_in_source or counts.only_in_target or counts.changed)
+        if rows_match and buckets and not differences.tolerant:
+            raise CataliftError(
+                "The rows changed between two reads",
+                "Compare when nothing writes to the tables, and use no filter or transformation that varies",
+            )
+        changed = differences.by_column() if counts.changed else {}
+        samples = differences.samples(options.samples) if values and options.samples and not rows_match else []
+        if options.output:
+            differences.write(options.output)
+    return replace(
+        equal,
+        matches=equal.matches and rows_match,
+        rows_match=rows_match,
+        only_in_source=counts.only_in_source,
+        only_in_target=counts.only_in_target,
+        changed=counts.changed,
+        complete=len(buckets) == len(prints.differing),
+        columns=tuple(replace(column, changed=changed.get(column.name, 0)) for column in equal.columns),
+        duplicate_keys=counts.duplicate_keys if equal.key else 0,
+        samples=tuple(samples),
+    )

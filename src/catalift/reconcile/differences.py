@@ -1,0 +1,185 @@
+"""The second pass: the rows of the buckets that differ, paired in the embedded engine, which spills to disk."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import msgspec
+
+from catalift.model.errors import CataliftError
+from catalift.reconcile import kinds
+from catalift.reconcile.columns import ColumnPair
+from catalift.reconcile.gather import gathered
+from catalift.reconcile.queries import Queries
+from catalift.reconcile.results import Sample
+from catalift.sql.quoting import quote, string
+
+OUTPUT_FORMATS = {".csv": "csv, HEADER", ".parquet": "parquet", ".json": "json, ARRAY", ".jsonl": "json"}
+
+_TABLES = ("source_rows", "target_rows", "differences")
+_KIND = "CASE WHEN d.t IS NULL THEN 'only_in_source' WHEN d.s IS NULL THEN 'only_in_target' ELSE 'changed' END"
+_JOINED = "LEFT JOIN source_rows s ON s.rowid = d.s LEFT JOIN target_rows t ON t.rowid = d.t"
+
+
+class Counts(msgspec.Struct, frozen=True):
+    only_in_source: int
+    only_in_target: int
+    changed: int
+    duplicate_keys: int
+
+
+class Differences:
+    """The table ``differences`` holds, for each row that differs, its number in ``source_rows``, ``target_rows``
+    or both."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, queries: Queries) -> None:
+        self.connection = connection
+        self.queries = queries
+        self.pairs = queries.pairs
+        self.tolerant = [(at, pair) for at, pair in enumerate(self.pairs) if pair.tolerance]
+
+    @contextmanager
+    def found(self, buckets: Sequence[int], *, values: bool) -> Iterator[None]:
+        """Holds the tables while it is open. Counts alone need no values, unless there are tolerances."""
+        fetches = [self.queries.rows(side, buckets, values=values) for side in (0, 1)]
+        try:
+            with gathered(self.queries.sides, fetches) as rows:
+                for table, query in zip(_TABLES, rows, strict=False):
+                    self.connection.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS {query}")
+            self.connection.execute(f"CREATE OR REPLACE TEMP TABLE differences AS {self._pairing()}")
+            yield
+        finally:
+            self.connection.execute("; ".join(f"DROP TABLE IF EXISTS temp.{table}" for table in _TABLES))
+
+    def _pairing(self) -> str:
+        """Equal rows cancel one for one. What is left of a key pairs up as changed, and the rest is on one side."""
+        carried = "".join(
+            f", v{at}" + (f", i{at}" if self._identity(at) != f"v{at}" else "") for at, _ in self.tolerant
+        )
+        # Where rows differ only within tolerances, pairing them in order finds a match if there is one.
+        order = ", ".join(_measure(f"v{at}", pair) for at, pair in self.tolerant)
+        agree = " AND ".join(["s.h = t.h", *(f"NOT {self._differs(at)}" for at, _ in self.tolerant)])
+        numbered = (
+            f"SELECT rowid AS id, k, h{carried}, row_number() OVER (PARTITION BY h ORDER BY {order or 'k'}) AS n "
+            "FROM {} WHERE k IN (FROM repeated)"
+        )
+        left = (
+            "SELECT *, row_number() OVER (PARTITION BY k ORDER BY h, n) AS place FROM {} ANTI JOIN {} ON s.n = t.n AND "
+        )
+        single = f"SELECT rowid AS id, k, h{carried} FROM {{}} WHERE k NOT IN (FROM repeated)"
+        return f"""
+            WITH repeated AS MATERIALIZED (
+                SELECT k FROM source_rows GROUP BY k HAVING count(*) > 1
+                UNION SELECT k FROM target_rows GROUP BY k HAVING count(*) > 1),
+            s AS MATERIALIZED ({numbered.format("source_rows")}),
+            t AS MATERIALIZED ({numbered.format("target_rows")})
+            SELECT s.id AS s, t.id AS t, k AS repeated_key
+            FROM ({left.format("s", "t")}{agree}) s FULL JOIN ({left.format("t", "s")}{agree}) t USING (k, place)
+            WHERE ({agree}) IS NOT TRUE
+            UNION ALL
+            SELECT s.id, t.id, NULL
+            FROM ({single.format("source_rows")}) s FULL JOIN ({single.format("target_rows")}) t USING (k)
+            WHERE ({agree}) IS NOT TRUE
+            """
+
+    def _identity(self, at: int) -> str:
+        return self.queries.identities[at]
+
+    def _differs(self, at: int) -> str:
+        pair, identity = self.pairs[at], self._identity(at)
+        unequal = f"s.{identity} IS DISTINCT FROM t.{identity}"
+        if pair.tolerance is None:
+            return f"({unequal})"
+        ours, theirs = _measure(f"s.v{at}", pair), _measure(f"t.v{at}", pair)
+        amount = pair.tolerance.amount
+        allowed = {"": f"{amount:f}", "%": f"abs({ours}) * {amount:f} / 100", "s": f"{amount * 1_000_000:f}"}
+        within = f"isfinite({ours}) AND abs({ours} - {theirs}) <= {allowed[pair.tolerance.unit]}"
+        return f"({unequal} AND TRY({within}) IS NOT TRUE)"
+
+    def counts(self) -> Counts:
+        [counts] = self.connection.execute(
+            "SELECT count(*) - count(t), count(*) - count(s), count(s + t), count(DISTINCT repeated_key) "
+            "FROM differences"
+        ).fetchall()
+        return Counts(*counts)
+
+    def by_column(self) -> dict[str, int]:
+        """In how many changed rows each column differs."""
+        counts = ", ".join(f"count(CASE WHEN {self._differs(at)} THEN 1 END)" for at in range(len(self.pairs)))
+        [row] = self.connection.execute(
+            f"SELECT {counts} FROM differences d "
+            "JOIN source_rows s ON s.rowid = d.s JOIN target_rows t ON t.rowid = d.t"
+        ).fetchall()
+        return {pair.source.name: count for pair, count in zip(self.pairs, row, strict=True)}
+
+    def samples(self, count: int) -> list[Sample]:
+        """Some rows of each kind."""
+        picks = " UNION ALL ".join(
+            f"(SELECT s, t FROM differences WHERE {condition} ORDER BY s, t LIMIT {count})"
+            for condition in ("s + t IS NOT NULL", "t IS NULL", "s IS NULL")
+        )
+        places = range(len(self.pairs))
+        source, target = (", ".join(f"CAST({side}.v{at} AS VARCHAR)" for at in places) for side in "st")
+        rows = self.connection.execute(
+            f"""
+            WITH d AS MATERIALIZED ({picks})
+            SELECT {_KIND}, [{source}], [{target}], [{", ".join(map(self._differs, places))}] FROM d
+            LEFT JOIN (SELECT rowid AS id, * FROM source_rows WHERE rowid IN (SELECT s FROM d)) s ON s.id = d.s
+            LEFT JOIN (SELECT rowid AS id, * FROM target_rows WHERE rowid IN (SELECT t FROM d)) t ON t.id = d.t
+            ORDER BY 1, d.s, d.t
+            """
+        ).fetchall()
+        return [self._sample(*row) for row in rows]
+
+    def _sample(self, kind: str, source: list[str | None], target: list[str | None], differs: list[bool]) -> Sample:
+        def values(row: list[str | None], *, key: bool) -> dict[str, str | None]:
+            return {
+                pair.source.name: value
+                for pair, value, changed in zip(self.pairs, row, differs, strict=True)
+                if pair.is_key == key and (key or changed or kind != "changed")
+            }
+
+        if kind == "only_in_source":
+            return Sample("only_in_source", values(source, key=True), values(source, key=False), {})
+        if kind == "only_in_target":
+            return Sample("only_in_target", values(target, key=True), {}, values(target, key=False))
+        return Sample("changed", values(source, key=True), values(source, key=False), values(target, key=False))
+
+    def write(self, file: Path) -> None:
+        """Every row that differs, with the two sides' values next to each other."""
+        changed = ", ".join(
+            f"CASE WHEN {self._differs(at)} THEN {string(pair.source.name)} END" for at, pair in enumerate(self.pairs)
+        )
+        selected = [
+            f"{_KIND} AS difference",
+            f"CASE WHEN d.s + d.t IS NOT NULL THEN concat_ws(', ', {changed}, NULL) END AS changed_columns",
+        ]
+        for at, pair in enumerate(self.pairs):
+            for side, word in enumerate(("source", "target")):
+                value = f"{word[0]}.v{at}"
+                if file.suffix.lower() == ".csv" and kinds.name_of(pair.of(side)[0].type) in _FREE_TEXT:
+                    value = f"regexp_replace(CAST({value} AS VARCHAR), {_FORMULA}, '''\\0')"
+                selected.append(f"{value} AS {quote(f'{word}_{pair.source.name}')}")
+        try:
+            self.connection.execute(
+                f"COPY (SELECT {', '.join(selected)} FROM differences d {_JOINED}) "
+                f"TO {string(str(file))} (FORMAT {OUTPUT_FORMATS[file.suffix.lower()]})"
+            )
+        except duckdb.IOException as error:
+            raise CataliftError(f"Cannot write {file}: {str(error).rpartition(': ')[2]}") from error
+
+
+_FREE_TEXT = kinds.TEXTS | {"other", "variant", "binary"}
+_FORMULA = r"'^[=+\-@\t\r]'"
+"""A spreadsheet runs a cell that starts so, unless an apostrophe comes first."""
+
+
+def _measure(value: str, pair: ColumnPair) -> str:
+    """A value as a number to subtract: microseconds, or a decimal where one holds it, as 1.01 - 1.00 must be 0.01."""
+    assert pair.tolerance is not None
+    if pair.tolerance.unit == "s":
+        return f"epoch_us(TRY_CAST({value} AS TIMESTAMPTZ))"
+    if {kinds.name_of(column.type) for column in pair.of(0)} & kinds.FLOATING:
+        return f"TRY_CAST({value} AS DOUBLE)"
+    return f"TRY_CAST({value} AS DECIMAL(38,{kinds.scale_for(pair.source.type, pair.target.type)}))"

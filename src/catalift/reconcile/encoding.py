@@ -1,0 +1,163 @@
+"""SQL that gives a value one text, which is the same on every engine and which no other value has.
+
+Each function takes the value's type and the type that the other side has in its place, since the pair decides the
+spelling: an ``int`` is written as a double only where it meets one.
+"""
+
+from collections.abc import Sequence
+
+from catalift.engines.dialect import Dialect
+from catalift.model.types import Array, DataType, Map, Scalar, Struct
+from catalift.reconcile import kinds
+from catalift.reconcile.kinds import EXACT, FLOATING, INSTANTS, NUMBERS, TEXTS, name_of
+
+MAX_LOOPS = 8
+"""DuckDB's time to plan doubles with each lambda inside another, so what lies deeper is compared as JSON text."""
+_MAX_ARGUMENTS = 90
+"""PostgreSQL passes at most 100 arguments to a function."""
+
+
+def fill(template: str, x: str, **others: str) -> str:
+    """Fills a template in. Its other braces, which users' rules may hold, stay."""
+    parts = template.split("{x}")
+    for name, value in others.items():
+        parts = [part.replace(f"{{{name}}}", value) for part in parts]
+    return x.join(parts)
+
+
+def shown(dialect: Dialect, x: str, kind: DataType) -> str:
+    """A value as a person would read it."""
+    name = name_of(kind)
+    if isinstance(kind, Scalar) and name in EXACT:
+        bounds = kinds.digits(kind)
+        rule = "number" if bounds is None else "integer" if not bounds[1] else "decimal" if bounds[0] else "fraction"
+        return fill(dialect.text.get(rule) or dialect.text["decimal"], x)
+    rule = "double" if name in FLOATING else "string" if name in TEXTS else "other" if name == "void" else name
+    return fill(dialect.text[rule], x)
+
+
+def row_text(dialect: Dialect, values: Sequence[tuple[str, DataType, DataType]]) -> str:
+    return _joined([_item(dialect, *value, loops=0) for value in values])
+
+
+def text(dialect: Dialect, x: str, ours: DataType, theirs: DataType, loops: int = 0) -> str:
+    """The value's text, or NULL."""
+    if not is_walked(ours, theirs, loops):
+        return _scalar(dialect, x, ours, theirs)
+    nesting = dialect.nesting
+    assert nesting is not None
+    element = f"e{loops}"
+    match ours, theirs:
+        case Array(), Array():
+            body = _item(dialect, element, ours.element, theirs.element, loops + 1)
+            items = fill(nesting.join, fill(nesting.each, x, e=element, body=body))
+            inside = f"{fill(nesting.shape, x)}, {items}"
+        case Map(), Map():
+            body = _joined([_item(dialect, *part, loops=loops + 1) for part in entry(dialect, element, ours, theirs)])
+            entries = fill(nesting.each, fill(nesting.entries, x), e=element, body=body)
+            inside = fill(nesting.join, fill(nesting.sort, entries))
+        case _:
+            inside = _joined([_item(dialect, *part, loops=loops) for part in fields(dialect, x, ours, theirs)])
+    return f"CASE WHEN {x} IS NOT NULL THEN concat('[', {inside}, ']') END"
+
+
+def is_walked(ours: DataType, theirs: DataType, loops: int) -> bool:
+    """Whether two values are compared part by part."""
+    return type(ours) is type(theirs) and not isinstance(ours, Scalar) and loops < MAX_LOOPS
+
+
+def fields(dialect: Dialect, x: str, ours: DataType, theirs: DataType) -> list[tuple[str, DataType, DataType]]:
+    assert isinstance(ours, Struct)
+    assert isinstance(theirs, Struct)
+    return [(_field(dialect, x, name), a, b) for name, a, _, b in kinds.shared_fields(ours, theirs)]
+
+
+def entry(dialect: Dialect, x: str, ours: Map, theirs: Map) -> list[tuple[str, DataType, DataType]]:
+    return [(_field(dialect, x, "key"), ours.key, theirs.key), (_field(dialect, x, "value"), ours.value, theirs.value)]
+
+
+def _field(dialect: Dialect, x: str, name: str) -> str:
+    assert dialect.nesting is not None
+    assert dialect.nesting.field is not None
+    return dialect.nesting.field(x, name)
+
+
+def _item(dialect: Dialect, x: str, ours: DataType, theirs: DataType, loops: int) -> str:
+    """A value among others: never NULL, and quoted where it could hold a comma, a bracket or a lone ``N``."""
+    value = text(dialect, x, ours, theirs, loops)
+    names = {name_of(ours), name_of(theirs)}
+    if is_walked(ours, theirs, loops) or names <= NUMBERS | {"boolean"} or names <= INSTANTS:
+        return f"coalesce({value}, 'N')"
+    return f"""CASE WHEN {x} IS NULL THEN 'N' ELSE concat('"', replace({value}, '"', '""'), '"') END"""
+
+
+def _joined(items: list[str]) -> str:
+    if len(items) > _MAX_ARGUMENTS:
+        return _joined([_joined(items[at : at + _MAX_ARGUMENTS]) for at in range(0, len(items), _MAX_ARGUMENTS)])
+    return f"concat_ws(',', {', '.join(items)})" if items else "''"
+
+
+def _scalar(dialect: Dialect, x: str, ours: DataType, theirs: DataType) -> str:
+    own, other = name_of(ours), name_of(theirs)
+    if not (isinstance(ours, Scalar) and isinstance(theirs, Scalar)):
+        return shown(dialect, x, ours)
+    if own == "untyped" and other in _READABLE:
+        return _read(dialect, x, theirs)
+    if other == "untyped" and own in _READABLE:
+        other = "timestamp" if own in INSTANTS else own
+    if own == "boolean" and other in NUMBERS:
+        x, ours, own = f"CASE WHEN {x} THEN 1 WHEN NOT {x} THEN 0 END", Scalar("int"), "int"
+    if {own, other} & FLOATING and {own, other} <= NUMBERS | {"boolean"}:
+        return _as_double(dialect, x, ours)
+    if own == "date" and other in INSTANTS - {"date"}:
+        return f"CASE WHEN {x} IS NOT NULL THEN {fill(dialect.midnight, shown(dialect, x, ours))} END"
+    if own in TEXTS and other == "binary":
+        return fill(dialect.text["binary"], fill(dialect.utf8, x))
+    if own in TEXTS and "char" in (own, other):
+        return fill(dialect.text["char"], x)
+    return shown(dialect, x, ours)
+
+
+def _as_double(dialect: Dialect, x: str, kind: Scalar) -> str:
+    if kinds.fits_double(kind):
+        return _double(dialect, fill(dialect.double, x))
+    # Two long numbers can round to one double, so such a number equals no double.
+    exact = shown(dialect, x, kind)
+    double = _double(dialect, fill(dialect.double, exact))
+    significant = f"length(ltrim(rtrim(replace(replace(replace({exact}, '-', ''), '.', ''), '0', ' '))))"
+    safe = f"{significant} <= {kinds.DOUBLE_DIGITS} OR ({x} = floor({x}) AND {x} BETWEEN -{2**53} AND {2**53})"
+    return f"CASE WHEN {safe} THEN {double} ELSE {exact} END"
+
+
+def _double(dialect: Dialect, x: str) -> str:
+    """The mantissa and exponent, found by exact arithmetic, since no two engines print doubles alike."""
+    two = fill(dialect.double, "2")
+    # A logarithm is inexact near a power of two, so it only names the nearest one, and a comparison decides.
+    nearest = f"least(round({fill(dialect.log2, f'abs({x})')}), 1023)"
+    exponent = f"({nearest} - CASE WHEN abs({x}) < power({two}, {nearest}) THEN 1 ELSE 0 END)"
+    mantissa = f"{x} / power({two}, {exponent}) * {2**52}"
+    parts = [fill(dialect.text["integer"], fill(dialect.bigint, part)) for part in (mantissa, exponent)]
+    special = fill(dialect.not_finite, x)
+    return f"CASE WHEN {x} = 0 THEN '0' {special} WHEN {x} IS NOT NULL THEN concat({parts[0]}, 'p', {parts[1]}) END"
+
+
+_READABLE = NUMBERS | INSTANTS | {"boolean", "time"}
+
+
+def _read(dialect: Dialect, x: str, kind: Scalar) -> str:
+    """A file's text as a value of the other side's type. Text that a cast would refuse or round equals no value."""
+    if kind.name in EXACT:
+        scale = kinds.scale_for(kind)
+        kind = Scalar("decimal", (kinds.MAX_DIGITS, scale))
+        value = f"TRY_CAST({x} AS DECIMAL({kinds.MAX_DIGITS},{scale}))"
+        exact = (
+            f"CASE WHEN {x} ILIKE '%e%' THEN TRY_CAST({x} AS DOUBLE) = CAST(CAST({value} AS VARCHAR) AS DOUBLE) "
+            f"ELSE NOT regexp_matches({x}, '\\.\\d{{{scale}}}\\d*[1-9]') END"
+        )
+    elif kind.name in FLOATING | {"boolean"}:
+        value, exact = f"TRY_CAST({x} AS {kind.name})", "true"
+    else:
+        kind = Scalar("timestamp") if kind.name in INSTANTS else kind
+        value = f"TRY_CAST({x} AS {'TIME' if kind.name == 'time' else 'TIMESTAMPTZ'})"
+        exact = f"NOT regexp_matches({x}, '\\.\\d{{6}}\\d*[1-9]')"
+    return f"coalesce(CASE WHEN {exact} THEN {_scalar(dialect, value, kind, kind)} END, '?' || {x})"
