@@ -1,0 +1,21 @@
+"""Fill the cache ahead of the tests, side by side: `python -m tests.servers.fetch`."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.servers import hive, java, mysql, postgres, spark, unity
+
+DOWNLOADS = (
+    java.JAVA,
+    unity.JARS,
+    spark.JARS,
+    hive.JARS_3,
+    postgres.PROGRAMS,
+    postgres.JARS,
+    mysql.PROGRAMS,
+    mysql.JARS,
+)
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor(len(DOWNLOADS)) as pool:
+        for download in [pool.submit(download.fetch) for download in DOWNLOADS]:
+            download.result()
