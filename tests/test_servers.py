@@ -1,10 +1,32 @@
 """The test servers start, do their jobs, and leave nothing behind."""
 
+import signal
+import socket
+import subprocess
+import sys
+import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from tests.servers.process import ServerError
+from tests.servers import cache
+from tests.servers.hive import hive_metastore
+from tests.servers.process import ServerError, free_port, listening, serve
+from tests.servers.spark import classic_session
+
+SERVES_UNTIL_STOPPED = """
+import signal, sys, time
+from tests.servers.process import HOST, free_port, listening, scratch, serve
+
+# A run in the background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with scratch("probe") as folder, free_port() as port:
+    command = [sys.executable, "-m", "http.server", "--bind", HOST, str(port)]
+    with serve("probe", command, folder, ready=lambda: listening(port)):
+        print(port, folder, flush=True)
+        time.sleep(60)
+"""
 
 
 def test_postgres_creates_separate_databases(postgres):
@@ -24,6 +46,30 @@ def test_spark_keeps_tables_in_the_metastore(spark, hive, postgres, provider):
             assert (f"smoke_{provider}",) in connection.execute('SELECT "TBL_NAME" FROM "TBLS"').fetchall()
     finally:
         spark.sql(f"DROP TABLE default.smoke_{provider}")
+
+
+def test_spark_works_in_utc(spark):
+    from pyspark.sql.functions import lit, timestamp_seconds
+
+    assert spark.range(1).select(timestamp_seconds(lit(0)).cast("string")).collect() == [("1970-01-01 00:00:00",)]
+
+
+def test_a_classic_session_works_on_hive_3(hive3, postgres):
+    with classic_session(hive3) as session:
+        assert session._jvm.System.getProperty("java.specification.version") == "17"
+        session.sql("CREATE TABLE default.smoke USING parquet PARTITIONED BY (day) AS SELECT 1 AS id, 2 AS day")
+        with postgres.connect(hive3.database.name) as connection:
+            assert ("day=2",) in connection.execute('SELECT "PART_NAME" FROM "PARTITIONS"').fetchall()
+        session.sql("DROP TABLE default.smoke")
+
+
+def test_a_metastore_starts_again_on_its_mysql_database(mysql):
+    database = mysql.create_database()
+    with hive_metastore(database) as first:
+        pass
+    with hive_metastore(database), mysql.connect(database.name) as connection, connection.cursor() as cursor:
+        cursor.execute("SELECT NAME, DB_LOCATION_URI FROM DBS")
+        assert cursor.fetchall() == (("default", f"file:{first.warehouse}"),)
 
 
 def test_unity_accepts_tables_in_temporary_folders(unity, tmp_path):
@@ -49,3 +95,49 @@ def test_only_the_open_unity_answers_without_a_token(unity, unity_open):
     assert "catalogs" in unity_open.request("GET", "catalogs")
     with pytest.raises(ServerError, match="401"):
         replace(unity, token=None).request("GET", "catalogs")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives loopback a second address")
+def test_servers_with_no_address_setting_leave_other_addresses_free(hive, unity):
+    for address in hive.address, unity.url:
+        with socket.socket() as other:
+            other.bind(("127.0.0.2", int(address.rpartition(":")[2])))
+
+
+def test_a_server_that_dies_is_reported_with_its_log(tmp_path):
+    with (
+        pytest.raises(ServerError, match=r"probe exited with status 1\. Its log ends:\nno disk"),
+        serve("probe", [sys.executable, "-c", "raise SystemExit('no disk')"], tmp_path, ready=lambda: False),
+    ):
+        pass
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
+def test_nothing_outlives_a_stopped_run(how):
+    command = [sys.executable, "-c", SERVES_UNTIL_STOPPED]
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, text=True) as run:
+        port, folder = run.stdout.readline().strip().split(maxsplit=1)
+        run.send_signal(how)
+    deadline = time.monotonic() + 30
+    while Path(folder).exists() or listening(int(port)):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_a_reserved_port_is_still_free_for_its_server():
+    with free_port(10_000) as port:
+        for number in port, port + 10_000:
+            socket.create_server(("127.0.0.1", number)).close()
+
+
+def test_a_broken_download_starts_afresh_and_a_finished_one_is_kept(tmp_path, monkeypatch):
+    def broken(folder):
+        (folder / "half").touch()
+        raise ConnectionError
+
+    monkeypatch.setattr(cache, "ROOT", tmp_path)
+    with pytest.raises(ConnectionError):
+        cache.cached("tool", "1.0", broken)
+    folder = cache.cached("tool", "1.0", lambda folder: (folder / "whole").touch())
+    assert cache.cached("tool", "1.0", broken) == folder
+    assert [path.name for path in folder.glob("[!.]*")] == ["whole"]

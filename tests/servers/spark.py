@@ -27,6 +27,8 @@ JARS = Jars(
 )
 # Jars of other groups would shadow Spark's own versions of them.
 GROUPS = ("/io/delta/", "/io/unitycatalog/", "/org/apache/spark/")
+# This variable decides which kind of session the functions of `pyspark.sql.functions` work with.
+CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
 SETTINGS = {
     "spark.master": "local[2]",
     "spark.driver.host": HOST,
@@ -61,13 +63,12 @@ def connect_session(address: str) -> Iterator["SparkSession"]:
     """Open a session, with settings and temporary views of its own, on a Spark Connect server."""
     from pyspark.sql.connect.session import SparkSession
 
-    # PySpark sets a variable that turns every later session in this process into a Connect one.
-    with patch.dict(os.environ):
-        session = SparkSession.builder.remote(address).create()
-    try:
-        yield session
-    finally:
-        session.stop()
+    session = SparkSession.builder.remote(address).create()
+    with patch.dict(os.environ, {CONNECT_MODE: "1"}):
+        try:
+            yield session
+        finally:
+            session.stop()
 
 
 @contextmanager
@@ -76,9 +77,9 @@ def classic_session(metastore: "Metastore", settings: Mapping[str, str] = {}) ->
     from pyspark import SparkContext
     from pyspark.sql import SparkSession
 
-    with scratch("spark") as folder:
-        with patch.dict(os.environ, ENVIRONMENT | _environment()):
-            session = SparkSession.builder.config(map={**_settings(metastore, folder), **settings}).getOrCreate()
+    with scratch("spark") as folder, patch.dict(os.environ, ENVIRONMENT | _environment()):
+        os.environ.pop(CONNECT_MODE, None)
+        session = SparkSession.builder.config(map={**_settings(metastore, folder), **settings}).getOrCreate()
         gateway = SparkContext._gateway
         try:
             yield session
