@@ -1,0 +1,1 @@
+"""Runs a plan: the scheduler, and what each kind of step does."""

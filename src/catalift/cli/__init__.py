@@ -1,0 +1,72 @@
+"""The command line: thin commands over ``Migration``, and one handler for the errors that they raise."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from catalift.cli import demo, looking, migrating
+from catalift.model.errors import CataliftError
+from catalift.model.secrets import redact
+from catalift.model.text import one_line
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for command in (
+    demo.demo,
+    migrating.assess,
+    migrating.plan,
+    migrating.apply,
+    migrating.migrate,
+    looking.status,
+    looking.sql,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"catalift {version('catalift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _catalift(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Move a Hive metastore to Unity Catalog, and prove that nothing was lost.
+
+    Start with: catalift demo
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 0 if all is well, 1 for differences and for failed or blocked objects, and 2 if it could not run."""
+    try:
+        app(arguments, prog_name="catalift")
+    except CataliftError as error:
+        _fail(error.cause, error.fix)
+    except OSError as error:
+        _fail(f"{error.strerror}: {error.filename}" if error.filename else error.strerror or str(error))
+    except Exception as error:
+        if os.environ.get("CATALIFT_DEBUG"):
+            raise
+        _fail(f"{type(error).__name__}: {error}", "This is a fault in catalift. CATALIFT_DEBUG=1 shows where")
+
+
+def _fail(cause: str, fix: str = "") -> None:
+    typer.secho(f"✗ {one_line(redact(cause))}", fg="red", err=True)
+    if fix:
+        typer.echo(f"  {one_line(fix)}", err=True)
+    sys.exit(2)

@@ -1,0 +1,1 @@
+"""A sample estate that needs no server and no Java."""

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,6 +28,11 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, include: str | Iterable[str], exclude: str | Iterable[str]) -> "Selection":
+        """From globs as people type them: one or several, perhaps joined by commas."""
+        return cls(_globs(include), _globs(exclude))
+
     def has(self, schema: str, name: str) -> bool:
         full = f"{schema}.{name}"
         if self.exclude and _matcher(self.exclude).match(full):
@@ -40,6 +46,12 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
             return False
         schemas = tuple(glob.partition(".")[0] for glob in self.include)
         return not schemas or _matcher(schemas).match(f"{schema}.") is not None
+
+
+def _globs(typed: str | Iterable[str]) -> tuple[str, ...]:
+    joined = typed if isinstance(typed, str) else ",".join(typed)
+    globs = (glob.strip().replace("`", "").lower().removeprefix(f"{HIVE_CATALOG}.") for glob in joined.split(","))
+    return tuple(filter(None, globs))
 
 
 @lru_cache(maxsize=64)

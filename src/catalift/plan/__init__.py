@@ -1,0 +1,1 @@
+"""Pure: an inventory, what the target holds and the user's choices give steps."""

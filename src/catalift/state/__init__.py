@@ -1,0 +1,1 @@
+"""The state folder: one SQLite file of snapshots, results and the journal."""

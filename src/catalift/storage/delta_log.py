@@ -114,6 +114,13 @@ class Log(msgspec.Struct, frozen=True):
         return columns_from_json(self.metadata.schema_string)
 
     @property
+    def partition_columns(self) -> tuple[str, ...]:
+        if not self.metadata.partition_columns:
+            return ()
+        spelling = {column.name.lower(): column.name for column in self.columns}
+        return tuple(spelling.get(name.lower(), name) for name in self.metadata.partition_columns)
+
+    @property
     def data_version(self) -> str:
         return f"{self.metadata.id}@{self.version}"
 
@@ -130,9 +137,7 @@ class Log(msgspec.Struct, frozen=True):
 
     def snapshot(self) -> Snapshot:
         """Its files, in the order of ``adds``."""
-        columns = self.columns
-        spelling = {column.name.lower(): column.name for column in columns}
-        partition_columns = tuple(spelling[name.lower()] for name in self.metadata.partition_columns)
+        columns, partition_columns = self.columns, self.partition_columns
         mode = self.metadata.properties.get("delta.columnMapping.mode", "none").lower()
         mapping, keys = None, partition_columns
         if mode != "none":

@@ -12,6 +12,7 @@ from catalift.model import locations
 from catalift.model.errors import CataliftError
 
 SCHEMES = frozenset({"file"})
+_DRAFT = ".catalift-draft-"
 
 
 class File(msgspec.Struct, frozen=True, gc=False):
@@ -95,13 +96,18 @@ def writing(location: str, *, exclusive: bool = False) -> Iterator[str]:
     path = path_of(location)
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
-    draft = f"{folder}/.{uuid.uuid4().hex}.tmp"
+    draft = f"{folder}/{_DRAFT}{uuid.uuid4().hex}"
     try:
         yield draft
         (os.link if exclusive else os.replace)(draft, path)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+def is_draft(name: str) -> bool:
+    """Whether a file is one that a killed run left half written."""
+    return name.startswith(_DRAFT)
 
 
 def write(location: str, data: bytes, *, exclusive: bool = False) -> None:
@@ -117,3 +123,7 @@ def copy(source: str, destination: str) -> None:
 def remove(location: str) -> None:
     with suppress(FileNotFoundError):
         os.unlink(path_of(location))
+
+
+def is_file(location: str) -> bool:
+    return os.path.isfile(path_of(location))

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import msgspec
 
-from catalift.model import locations, types
+from catalift.model import locations, text, types
 from catalift.model.digest import digest
 from catalift.model.errors import CataliftError
 from catalift.model.objects import Column, Table
@@ -104,7 +104,7 @@ def list_table(table: Table) -> tuple[Snapshot, str | None]:
         groups, mismatch = [((), found) for found in root.files.values()], None
     else:
         partition_columns, groups = _discovered(table, root)
-        mismatch = "its location is a file, not a folder" if root.is_file else None
+        mismatch = "is one file, not a folder" if root.is_file else None
     kinds = {column.name: column for column in table.columns}
     data = []
     for values, found in groups:
@@ -140,11 +140,11 @@ def _registered(table: Table, root: Folder) -> tuple[_Groups, str | None]:
                     "Check that its storage is there and readable, or drop the partition",
                 ) from error
     if elsewhere:
-        return groups, f"{elsewhere} of its partitions {'is' if elsewhere == 1 else 'are'} stored elsewhere"
+        return groups, f"has {text.count(elsewhere, 'partition')} stored elsewhere"
     registered = {partition.location for partition in table.partitions or ()}
     if stray := next((folder for folder in root.files if folder not in registered), None):
         where = stray[len(root.location) + 1 :] or "its top folder"
-        return groups, f"its folder holds files that belong to no partition (in {where})"
+        return groups, f"has files that belong to no partition, in {where}"
     return groups, None
 
 

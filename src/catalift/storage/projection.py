@@ -52,6 +52,9 @@ class Projection:
         """Whether any Delta reader gets these values from such a file as it is, and the file holds no others."""
         positions = [f"c{index}" for index in range(len(layout.fields.fields))]
         self.columns = self._fields(positions, layout.fields, wanted, mapping or wanted, top=True)
+        names = {field.name.lower() for field in layout.fields.fields}
+        self.stored = [(f.name, duck_type(f.type)) for f in wanted.fields if f.name.lower() in names]
+        """The table's columns that such a file has values for."""
 
     def _fields(self, values: list[str], stored: Struct, wanted: Struct, known: Struct, top: bool = False) -> list[str]:
         places: dict[str, list[int]] = {}

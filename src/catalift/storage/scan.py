@@ -96,3 +96,8 @@ def _deleted_rows(connection: duckdb.DuckDBPyConnection, group: list[DataFile]) 
     name = f"deleted_{uuid.uuid4().hex}"
     connection.from_arrow(pa.concat_tables(parts)).create(name)
     return name
+
+
+def row_count(snapshot: Snapshot) -> int:
+    """From the files' footers."""
+    return sum(Footer(f.location).rows - (f.deleted.cardinality if f.deleted else 0) for f in snapshot.files)

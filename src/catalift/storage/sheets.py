@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from catalift.model.errors import FatalError, suggest
+from catalift.model.errors import FatalError
 
 MAX_BYTES = 256 * 2**20
 _HEADER_WITHIN = 50
@@ -33,11 +33,8 @@ def read_sheet(path: Path, columns: Sequence[str], required: Sequence[str]) -> l
             if sum(map(bool, names)) > sum(_plain(cell) in known for cell in nearest):
                 nearest = header
     missing = [column for column in required if _plain(column) not in map(_plain, nearest)]
-    others = [cell for cell in nearest if _plain(cell) not in known]
-    raise FatalError(
-        f"{path} has no column {', '.join(missing)}",
-        f"{suggest(missing[0], others).replace('Did you mean', 'Is it')} Its header needs: {', '.join(required)}".strip(),
-    )
+    found = f" Its header has: {', '.join(nearest)[:300]}" if nearest else ""
+    raise FatalError(f"{path} has no column {', '.join(missing)}", f"It needs: {', '.join(required)}.{found}")
 
 
 def _plain(name: str) -> str:

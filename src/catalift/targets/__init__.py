@@ -1,0 +1,59 @@
+"""Metadata out: the catalogs that a migration writes to."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from catalift.model import locations
+from catalift.model.catalog import Entry, Rules
+from catalift.model.errors import FatalError
+from catalift.model.names import FullName
+
+
+class Target(Protocol):
+    address: str
+    """Canonical, with no secret."""
+    rules: Rules
+    storage: str | None
+    """Where copies go unless the user says otherwise."""
+
+    def catalogs(self) -> list[str]: ...
+
+    def schemas(self, catalog: str) -> list[str]: ...
+
+    def has_schema(self, catalog: str, schema: str) -> bool: ...
+
+    def entries(self, catalog: str, schema: str) -> Iterator[Entry]: ...
+
+    def get(self, name: FullName) -> Entry | None: ...
+
+    def create_catalog(self, catalog: str) -> None: ...
+
+    def create_schema(self, catalog: str, schema: str, comment: str | None, properties: dict[str, str]) -> None: ...
+
+    def create(self, entry: Entry) -> None:
+        """Fails if the name is taken."""
+
+    def replace(self, entry: Entry) -> None:
+        """Changes an entry, and keeps who may use it."""
+
+    def close(self) -> None: ...
+
+
+def open_target(address: str, token: str | None = None) -> Target:
+    """No connection is made, and nothing is created, until it is used."""
+    scheme = locations.scheme_of(locations.from_user(address))
+    if scheme in ("http", "https"):
+        from catalift.targets.unity import UnityCatalog
+
+        return UnityCatalog(address, token)
+    host, colon, port = address.partition(":")
+    if colon and port.rstrip("/").isdigit() and "/" not in host:
+        raise FatalError(f"The target {address} has no scheme", f"For Unity Catalog, write http://{address}")
+    if scheme == "file":
+        from catalift.targets.folder import FolderCatalog
+
+        return FolderCatalog(locations.from_user(address))
+    raise FatalError(
+        f"{address} is not a target that catalift knows",
+        "Give http(s)://host:port for Unity Catalog, or a folder to rehearse in. For Databricks, use plan --sql",
+    )

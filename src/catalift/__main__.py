@@ -1,0 +1,3 @@
+from catalift.cli import main
+
+main()

@@ -1,0 +1,204 @@
+"""What each kind of step looks for in the target, and does."""
+
+from collections.abc import Sequence
+
+from catalift.apply.scheduler import Action
+from catalift.apply.workshop import Workshop
+from catalift.model import locations, text
+from catalift.model.catalog import Entry, carried
+from catalift.model.errors import CataliftError
+from catalift.model.names import FullName
+from catalift.model.objects import Column, Table
+from catalift.model.status import Proof
+from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, CreateView, ObjectStep, PointTable, Step
+from catalift.storage import files
+from catalift.storage.copies import Copy
+from catalift.storage.scan import projection_of, row_count
+from catalift.storage.tables import snapshot_of
+from catalift.storage.transfers import open_transfer
+
+
+def action_for(step: Step, shop: Workshop) -> Action:
+    match step:
+        case CreateCatalog():
+            return _Catalog(step, shop)
+        case CreateSchema():
+            return _Schema(step, shop)
+        case PointTable():
+            return _Point(step, shop)
+        case CopyTable():
+            return _Copy(step, shop)
+        case CreateView():
+            return _View(step, shop)
+
+
+class _Catalog:
+    def __init__(self, step: CreateCatalog, shop: Workshop) -> None:
+        self._name, self._target = step.id, shop.target
+
+    def look(self) -> Proof | None:
+        return Proof("exists") if self._name in self._target.catalogs() else None
+
+    def do(self) -> None:
+        self._target.create_catalog(self._name)
+
+
+class _Schema:
+    def __init__(self, step: CreateSchema, shop: Workshop) -> None:
+        self._step, self._target = step, shop.target
+
+    def look(self) -> Proof | None:
+        return Proof("exists") if self._target.has_schema(self._step.catalog, self._step.schema) else None
+
+    def do(self) -> None:
+        self._target.create_schema(self._step.catalog, self._step.schema, self._step.comment, self._step.properties)
+
+
+class _Registration:
+    """One name in the target, which should hold ``entry``."""
+
+    def __init__(self, step: ObjectStep, shop: Workshop, entry: Entry) -> None:
+        self._target = shop.target
+        self._origin = shop.origin_of(step.source)
+        self._entry = entry.sealed(self._origin, step.strategy)
+        self._found: Entry | None = None
+        self._level = False
+
+    def read_back(self) -> Entry | None:
+        """The target's own entry, if it is the one wanted."""
+        self._found = self._target.get(self._entry.name)
+        if self._found is None:
+            return None
+        held = self._found.held()
+        if not self._origin.same_as(held.origin):
+            raise CataliftError(f"{held.name} exists, and catalift did not make it from this", "Run plan again")
+        if held.edited:
+            raise CataliftError(f"{held.name} is not as catalift wrote it", "Exclude it, or drop that and run again")
+        self._level = held.content == self._entry.held().content
+        return self._found if self._level else None
+
+    def write(self) -> None:
+        if self._found is None:
+            self._target.create(self._entry)
+        elif not self._level:
+            self._target.replace(self._entry)
+
+
+def _table_entry(name: FullName, table: Table, format: str, location: str | None) -> Entry:
+    properties = carried(table.properties)
+    return Entry(name, "table", table.columns, table.comment, properties, format, location, table.partition_columns)
+
+
+class _Point:
+    def __init__(self, step: PointTable, shop: Workshop) -> None:
+        self._shop = shop
+        source = open_transfer(step.source)
+        self._snapshot = source.snapshot
+        self._entry = _table_entry(step.target, source.table, step.source.format, step.source.location)
+        self._registration = _Registration(step, shop, self._entry)
+        self._checked = False
+
+    def look(self) -> Proof | None:
+        entry = self._registration.read_back()
+        if entry is None:
+            return None
+        self._check()
+        columns, found = text.count(len(entry.columns), "column"), text.count(len(self._snapshot.files), "file")
+        return Proof(f"has the source's {columns} and {found}")
+
+    def do(self) -> None:
+        self._check()
+        self._registration.write()
+
+    def _check(self) -> None:
+        """A reader who knows only the entry must find the source's files, and be able to read each."""
+        if self._checked:
+            return
+        # A Delta table's files are whatever its log says, at the location that both share.
+        seen = self._snapshot if self._entry.format == "delta" else snapshot_of(self._entry.as_table())
+        if set(seen.files) != set(self._snapshot.files):
+            raise CataliftError("its folder no longer holds exactly its rows", "Run assess, then plan again")
+        list(self._shop.spread(lambda file: projection_of(seen, file), list(seen.files)))
+        self._checked = True
+
+
+class _Copy:
+    def __init__(self, step: CopyTable, shop: Workshop) -> None:
+        assert step.location is not None
+        assert step.source.location is not None
+        source, destination = files.real(step.source.location), files.real(step.location)
+        if locations.is_within(destination, source) or locations.is_within(source, destination):
+            raise CataliftError(
+                "its copy would overlap its own files", "Choose a --storage outside the source's tables"
+            )
+        self._shop = shop
+        self._copy = Copy(step.source, step.location, shop.origin_of(step.source))
+        self._registration = _Registration(
+            step, shop, _table_entry(step.target, self._copy.table, "delta", step.location)
+        )
+        self._has_files = self._checked = False
+
+    def look(self) -> Proof | None:
+        entry, log = self._registration.read_back(), self._copy.read_back()
+        self._has_files = log is not None
+        if log is None:
+            return None
+        copy = log.snapshot()
+        if not self._checked:
+            self._shop.check_rows(self._copy.source, copy)
+            self._checked = True
+        if entry is None:
+            return None
+        rows = row_count(copy) if log.rows is None else log.rows
+        summary = f"has the source's {text.count(rows, 'row')}"
+        if left_out := self._copy.source.left_out:
+            summary += f"; its folder also holds {text.count(left_out, 'file')} that Spark does not read, not copied"
+        return Proof(summary, rows, self._copy.source.version)
+
+    def do(self) -> None:
+        if not self._has_files:
+            self._copy.write(self._shop.cursor, self._shop.check_rows, self._shop.spread)
+            self._checked = True
+        self._registration.write()
+
+
+class _View:
+    def __init__(self, step: CreateView, shop: Workshop) -> None:
+        view = step.source
+        self._step, self._target = step, shop.target
+        settings = {f"view.sqlConfig.{key}": value for key, value in view.settings.items()}
+        properties = carried(view.properties | settings)
+        entry = Entry(step.target, "view", view.columns, view.comment, properties, text=step.text, parents=step.parents)
+        self._registration = _Registration(step, shop, entry)
+        self._checked = False
+
+    def look(self) -> Proof | None:
+        entry = self._registration.read_back()
+        if entry is None:
+            return None
+        self._check()
+        return Proof(f"resolves in the target, with the same {text.count(len(entry.columns), 'column')}")
+
+    def do(self) -> None:
+        self._check()
+        self._registration.write()
+
+    def _check(self) -> None:
+        """The targets accept any text as a view, so it is resolved here, against the columns that they hold."""
+        from catalift.sql.resolve import output_columns
+
+        if self._checked:
+            return
+        wanted, found = len(self._step.source.columns), len(output_columns(self._step.text, self._columns_of))
+        if found != wanted:
+            raise CataliftError(
+                f"its query gives {text.count(found, 'column')} where the view has {wanted}",
+                "Create the view again in the source",
+            )
+        self._checked = True
+
+    def _columns_of(self, name: FullName) -> Sequence[Column]:
+        entry = self._target.get(name)
+        if entry is None:
+            raise CataliftError(f"reads {name}, which is not in the target", "Run plan again")
+        return entry.columns

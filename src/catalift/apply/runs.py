@@ -1,0 +1,39 @@
+"""One run of a plan, from its first journal entry to its result."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from catalift.apply.actions import action_for
+from catalift.apply.scheduler import Scheduler
+from catalift.apply.workshop import Workshop
+from catalift.model.plans import Plan
+from catalift.model.results import Result
+from catalift.model.status import ObjectStatus, State
+from catalift.model.steps import Step
+from catalift.state.journal import Journal
+from catalift.targets import Target
+
+
+def run(
+    db: sqlite3.Connection, plan: Plan, target: Target, workers: int, on_progress: Callable[[ObjectStatus], None]
+) -> Result:
+    started = time.monotonic()
+    journal = Journal(db, plan)
+
+    def on_end(step: Step) -> None:
+        if step.id in journal.statuses:
+            on_progress(journal.statuses[step.id])
+
+    with closing(Workshop(plan.source, target)) as shop:
+        Scheduler(journal, lambda step: action_for(step, shop), on_end).run(plan.steps, workers, shop.abort)
+
+    def having(state: State) -> tuple[ObjectStatus, ...]:
+        return tuple(status for status in journal.statuses.values() if status.state == state)
+
+    failed, blocked = having("failed"), (*having("blocked"), *plan.blocked)
+    journal.end("failed" if failed else "done")
+    return Result(
+        journal.run, plan.source, target.address, time.monotonic() - started, having("verified"), failed, blocked
+    )

@@ -1,0 +1,97 @@
+"""Runs steps in parallel, each after those that it depends on. It knows no kinds of step."""
+
+import errno
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Protocol
+
+from catalift.model.errors import CataliftError, FatalError
+from catalift.model.status import Proof
+from catalift.model.steps import Step
+from catalift.state.journal import Journal
+
+
+class Action(Protocol):
+    def look(self) -> Proof | None:
+        """Reads the target: a proof if the step is done, None if it is not, and an error if something is in the way."""
+
+    def do(self) -> None: ...
+
+
+class Scheduler:
+    def __init__(self, journal: Journal, action_for: Callable[[Step], Action], on_end: Callable[[Step], None]) -> None:
+        self._journal = journal
+        self._action_for = action_for
+        self._on_end = on_end
+        self._ending = False
+
+    def run(self, steps: Sequence[Step], workers: int, abort: Callable[[], None]) -> None:
+        """A step that fails holds back only those after it. A ``FatalError`` or Ctrl-C calls ``abort`` and ends all."""
+        waiting = {step.id: len(step.after) for step in steps}
+        followers: dict[str, list[Step]] = defaultdict(list)
+        for step in steps:
+            for parent in step.after:
+                followers[parent].append(step)
+        ready = deque(step for step in steps if not step.after)
+        running: dict[Future[bool], Step] = {}
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                while ready or running:
+                    while ready and len(running) < 2 * workers:
+                        step = ready.popleft()
+                        running[pool.submit(self._take, step)] = step
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                        step, verified = running.pop(future), future.result()
+                        self._on_end(step)
+                        if not verified:
+                            self._hold_back(step, followers, waiting)
+                            continue
+                        for follower in followers[step.id]:
+                            waiting[follower.id] -= 1
+                            if waiting[follower.id] == 0:
+                                ready.append(follower)
+            except BaseException:
+                self._ending = True
+                pool.shutdown(wait=False, cancel_futures=True)
+                abort()
+                raise
+
+    def _take(self, step: Step) -> bool:
+        try:
+            action = self._action_for(step)
+            if (proof := action.look()) is None:
+                self._journal.started(step)
+                action.do()
+                self._journal.applied(step)
+                if (proof := action.look()) is None:
+                    raise CataliftError("the target does not hold what was written to it", "Run again")
+        except Exception as error:
+            problem = _explained(error)
+            # A step that was cut short by the end of the run has not failed.
+            if isinstance(problem, FatalError) or self._ending:
+                raise problem from error
+            self._journal.failed(step, problem.cause, problem.fix)
+            return False
+        self._journal.verified(step, proof)
+        return True
+
+    def _hold_back(self, failed: Step, followers: dict[str, list[Step]], waiting: dict[str, int]) -> None:
+        behind = list(followers[failed.id])
+        while behind:
+            step = behind.pop()
+            if waiting[step.id] > 0:
+                waiting[step.id] = -1
+                self._journal.held_back(step, failed.id)
+                self._on_end(step)
+                behind += followers[step.id]
+
+
+def _explained(error: Exception) -> CataliftError:
+    if isinstance(error, CataliftError):
+        return error
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in str(error):
+        return FatalError("The disk is full", "Free some space and run again: what is verified stays")
+    if isinstance(error, OSError) and error.strerror:
+        return CataliftError(f"{error.strerror}: {error.filename}" if error.filename else error.strerror)
+    return CataliftError(str(error).partition("\n")[0][:500] or type(error).__name__)

@@ -1,0 +1,110 @@
+"""What keeps an object from migrating (a blocker), or a table from being pointed at (a warning)."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal
+
+from catalift.model import locations, types
+from catalift.model.errors import CataliftError
+from catalift.model.inventory import Finding
+from catalift.model.objects import Function, HiveObject, Relation, Table, View
+
+FORMATS = ("delta", "parquet")
+
+_ROW_OPTIONS = {"pathglobfilter", "recursivefilelookup"}
+_UNSUPPORTED_OPTIONS = {"modifiedbefore", "modifiedafter", "basepath", "versionasof", "timestampasof"}
+_CALENDAR_OPTIONS = {"datetimerebasemode", "int96rebasemode"}
+
+_Found = tuple[Literal["blocker", "warning"], str, str, str]
+
+
+def findings_of(item: HiveObject) -> list[Finding]:
+    """The gravest comes first."""
+    found: Iterator[_Found]
+    match item:
+        case Table():
+            found = _of_table(item)
+        case View():
+            found = _of_view(item)
+        case Function():
+            found = iter([_blocker("function", "is a function, which catalift does not migrate yet", _RECREATE)])
+        case _:
+            return []
+    return [Finding(item.kind, item.key, *finding) for finding in found]
+
+
+_RECREATE = "Create it in Unity Catalog as a SQL or Python function"
+
+
+def _blocker(code: str, message: str, fix: str) -> _Found:
+    return "blocker", code, message, fix
+
+
+def _warning(code: str, message: str) -> _Found:
+    return "warning", code, message, "It will be copied"
+
+
+def _of_table(table: Table) -> Iterator[_Found]:
+    options = {key.lower(): value.lower() for key, value in table.options.items()} if table.serde is None else {}
+    unsupported = options.keys() & _UNSUPPORTED_OPTIONS | {k for k in _CALENDAR_OPTIONS if options.get(k) == "legacy"}
+    if table.transactional:
+        yield _blocker(
+            "hive-acid",
+            "is a Hive ACID table, whose files also hold deleted and aborted rows",
+            "Export it through Hive to a Parquet table, and migrate that",
+        )
+    elif table.problem:
+        yield _blocker("unreadable", table.problem, "")
+    elif table.format not in FORMATS:
+        yield _blocker(
+            "format",
+            f"is stored as {table.format}, and catalift migrates only Parquet and Delta so far",
+            "Rewrite it as Parquet or Delta, or migrate it with Spark",
+        )
+    elif table.location is None:
+        yield _blocker("unreadable", "has no location in the metastore", "Repair or drop the table")
+    elif other := next((partition.format for partition in table.partitions or () if partition.format), None):
+        yield _blocker("mixed-formats", f"has partitions stored as {other}", "Rewrite those partitions as Parquet")
+    elif unsupported:
+        message = f"is read with the option {min(unsupported)}, which changes its rows"
+        yield _blocker("reader-option", message, "Write its rows to a plain table, and migrate that")
+    else:
+        yield from _of_columns(table)
+    if table.location and table.location.startswith("dbfs:") and not locations.is_within(table.location, "dbfs:///mnt"):
+        yield _warning("dbfs-root", "is in the DBFS root, which Unity Catalog cannot govern")
+    if table.managed:
+        yield _warning("managed", "is managed: dropping it in Hive deletes its files")
+    if table.bucket_columns:
+        yield _warning("bucketed", "is bucketed, and Unity Catalog has no buckets")
+    if table.mismatch:
+        yield _warning("folder-differs", table.mismatch)
+    if narrowing := options.keys() & _ROW_OPTIONS:
+        yield _warning("file-option", f"picks its files with the option {min(narrowing)}")
+
+
+def _of_view(view: View) -> Iterator[_Found]:
+    if view.problem:
+        yield _blocker("unreadable", view.problem, "")
+    elif view.materialized:
+        yield _blocker("materialized-view", "is a materialized view", "Create it again in Unity Catalog")
+    else:
+        yield from _of_columns(view)
+
+
+def _of_columns(relation: Relation) -> Iterator[_Found]:
+    is_table = isinstance(relation, Table)
+    if not relation.columns and not (isinstance(relation, Table) and relation.format == "delta"):
+        yield _blocker("no-columns", "has no columns in the metastore", "Create it again with its schema")
+    for column in relation.columns:
+        if not _is_supported(column.type, is_table):
+            message = f"has the column {column.name} of type {column.type[:100]}, which catalift cannot carry over"
+            yield _blocker("column-type", message, "Cast or drop that column")
+            return
+
+
+@lru_cache(maxsize=8192)
+def _is_supported(kind: str, stored: bool) -> bool:
+    try:
+        return not ("void" in types.scalars(types.parse(kind)) and stored)
+    except CataliftError:
+        return False

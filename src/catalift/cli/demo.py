@@ -1,0 +1,49 @@
+"""The demo command."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Exit
+
+from catalift.cli import options as o
+from catalift.cli.migrating import make_plan, run_apply, run_assess
+from catalift.cli.screen import Screen
+from catalift.cli.settings import Settings
+from catalift.migration import DEFAULT_STATE
+
+_NEXT = (
+    "status",
+    'sql "SELECT object, code, message FROM findings"',
+    'sql --on target "SELECT * FROM main.finance.against_budget"',
+    "plan --catalog prod --copy --sql",
+)
+
+
+def demo(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to build it.")] = Path("catalift-demo"),
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> None:
+    """Build a small company's metastore and migrate it, with no server and no Java."""
+    from catalift.demo.estate import build
+
+    screen = Screen(as_json)
+    source = build(folder)
+    settings = Settings(state or str(folder / DEFAULT_STATE), source, str(folder / "unity"), catalog="main")
+    screen.line(f"Harbour Roasters keeps its Hive metastore and its files in {folder}.")
+    screen.line("A few of its objects cannot migrate, on purpose.")
+    screen.line()
+    run_assess(screen, settings)
+    screen.line()
+    result = run_apply(screen, settings, make_plan(settings), yes=True)
+    screen.line()
+    screen.line("Try next:", bold=True)
+    program = "uv run catalift" if "UV" in os.environ else "catalift"
+    screen.line(f"  cd {shlex.quote(str(folder))}")
+    flag = f" --state {shlex.quote(os.path.abspath(state))}" if state else ""
+    screen.table([f"{program} {command}{flag}"] for command in _NEXT)
+    screen.document(msgspec.structs.asdict(result) | {"state": os.path.abspath(settings.state)})
+    raise Exit(1 if result.failed else 0)

@@ -1,0 +1,184 @@
+"""The commands that take a source to a target: assess, plan, apply and migrate."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Exit, Option
+
+from catalift.cli import options as o
+from catalift.cli import summaries
+from catalift.cli.screen import Screen
+from catalift.cli.settings import Settings, load
+from catalift.model import locations
+from catalift.model.errors import FatalError
+from catalift.model.inventory import Assessment
+from catalift.model.plans import Plan
+from catalift.model.results import Result
+from catalift.model.text import count
+
+
+def assess(
+    source: o.Source = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> None:
+    """Add a snapshot of the source to the inventory. It changes nothing else."""
+    screen = Screen(as_json)
+    assessment = run_assess(screen, load(source=source, include=include, exclude=exclude, state=state))
+    screen.line()
+    screen.line('Next: catalift sql "SELECT * FROM findings", or catalift plan --target DIR --catalog main')
+    screen.document(assessment)
+    raise Exit(1 if assessment.unreadable else 0)
+
+
+def plan(
+    target: o.Target = None,
+    storage: o.Storage = None,
+    catalog: o.Catalog = None,
+    catalogs: o.Catalogs = None,
+    mapping: o.Mapping = None,
+    workspace_name: o.WorkspaceName = None,
+    copy: o.Copy = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    out: o.Out = None,
+    mapping_out: Annotated[Path | None, Option(metavar="FILE", help="Write a mapping file to edit.")] = None,
+    sql: Annotated[bool, Option("--sql", help="Print the plan as a Databricks SQL script.")] = False,
+    everything: o.All = False,
+    source: o.Source = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show how each object would migrate, and why. It changes nothing in the source or the target."""
+    from catalift.plan.naming import mapping_csv
+    from catalift.state import plan_files
+    from catalift.targets.script import script
+
+    names = {"catalog": catalog, "catalogs": catalogs, "mapping": mapping, "workspace_name": workspace_name}
+    settings = load(
+        source=source, target=target, storage=storage, copy=copy, include=include, exclude=exclude, state=state, **names
+    )
+    if mapping_out and mapping_out.exists():
+        raise FatalError(f"{mapping_out} already exists, and may hold your edits", "Give another name, or remove it")
+    screen = Screen(as_json or sql)
+    made = make_plan(settings, out)
+    summaries.show_plan(screen, made, everything)
+    if mapping_out:
+        _save(mapping_out, [mapping_csv(made, settings.workspace_name or "").encode("utf-8-sig")])
+        screen.line(f"Edit {mapping_out}, then pass it as --mapping.")
+    elif made.steps and not sql:
+        screen.line()
+        screen.line(
+            f"Next: catalift apply {out or ''}" if made.target else "Next: pass --target, or --sql for a script"
+        )
+    if sql and as_json:
+        screen.document({"sql": "".join(script(made))})
+    elif sql or as_json:
+        screen.raw(map(str.encode, script(made)) if sql else plan_files.encode(made))
+    raise Exit(1 if made.blocked else 0)
+
+
+def apply(
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A plan saved with --out. Default: the last.")] = None,
+    yes: o.Yes = False,
+    workers: o.Workers = None,
+    everything: o.All = False,
+    source: o.Source = None,
+    target: o.Target = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> None:
+    """Run a plan and verify each step. If it is stopped, run it again."""
+    from catalift.state import plan_files
+
+    screen, settings = Screen(as_json), load(source=source, target=target, workers=workers, state=state)
+    made = plan_files.read(file) if file else settings.migration().plan_again()
+    _finish(screen, settings, run_apply(screen, settings, made, yes, everything))
+
+
+def migrate(
+    source: o.Source = None,
+    target: o.Target = None,
+    storage: o.Storage = None,
+    catalog: o.Catalog = None,
+    catalogs: o.Catalogs = None,
+    mapping: o.Mapping = None,
+    workspace_name: o.WorkspaceName = None,
+    copy: o.Copy = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    out: o.Out = None,
+    yes: o.Yes = False,
+    workers: o.Workers = None,
+    everything: o.All = False,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> None:
+    """Assess, plan and apply in one."""
+    names = {"catalog": catalog, "catalogs": catalogs, "mapping": mapping, "workspace_name": workspace_name}
+    ends = {"source": source, "target": target, "storage": storage}
+    settings = load(copy=copy, include=include, exclude=exclude, workers=workers, state=state, **ends, **names)
+    screen = Screen(as_json)
+    # A wrong target is better found before a long assessment than after.
+    with settings.migration().open_target() as opened:
+        opened.catalogs()
+    assessment = run_assess(screen, settings)
+    screen.line()
+    _finish(screen, settings, run_apply(screen, settings, make_plan(settings, out), yes, everything), assessment)
+
+
+def run_assess(screen: Screen, settings: Settings) -> Assessment:
+    with screen.progress("Reading the metastore") as advance:
+        assessment = settings.migration().assess(settings.include, settings.exclude, on_progress=advance)
+    summaries.show_assessment(screen, assessment)
+    if settings.include and not assessment.tables + assessment.views + assessment.functions:
+        screen.line("Nothing matches --include. Its globs are over schema.table, as in sales.* or *.orders")
+    return assessment
+
+
+def make_plan(settings: Settings, out: Path | None = None) -> Plan:
+    from catalift.state import plan_files
+
+    made = settings.migration().plan(
+        settings.catalog,
+        catalogs=settings.catalogs,
+        mapping=settings.mapping,
+        workspace_name=settings.workspace_name,
+        copy=settings.copy,
+        include=settings.include,
+        exclude=settings.exclude,
+    )
+    if out:
+        _save(out, plan_files.encode(made))
+    return made
+
+
+def run_apply(screen: Screen, settings: Settings, made: Plan, yes: bool, everything: bool = False) -> Result:
+    migration, to_do = settings.migration(), len(made.to_do)
+    migration.check(made)
+    summaries.show_plan(screen, made, everything, problems=not yes and bool(to_do))
+    screen.line()
+    if to_do and not yes:
+        screen.confirm(f"Migrate {count(to_do, 'object')}?")
+    with screen.progress("Migrating", to_do) as advance:
+        result = migration.apply(made, workers=settings.workers, on_progress=advance)
+    summaries.show_result(screen, result, everything)
+    return result
+
+
+def _finish(screen: Screen, settings: Settings, result: Result, assessment: Assessment | None = None) -> None:
+    if screen.as_json:
+        extra = {"ok": result.ok, "objects": settings.migration().status().objects}
+        screen.document(msgspec.structs.asdict(result) | extra | ({"assessment": assessment} if assessment else {}))
+    raise Exit(0 if result.ok else 1)
+
+
+def _save(path: Path, chunks: Iterable[bytes]) -> None:
+    from catalift.storage import files
+
+    with files.writing(locations.from_user(str(path.resolve()))) as draft, open(draft, "wb") as file:
+        file.writelines(chunks)

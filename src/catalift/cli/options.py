@@ -1,0 +1,43 @@
+"""The flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+State = Annotated[str | None, Option("--state", metavar="DIR", help="The state folder. Default: .catalift")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document, and all else to stderr.")]
+Source = Annotated[
+    str | None,
+    Option(
+        "--source",
+        metavar="ADDRESS",
+        help="thrift://HOST:9083, or the metastore's database: postgresql://, mysql://, mssql:// or sqlite:///",
+    ),
+]
+Target = Annotated[
+    str | None,
+    Option("--target", metavar="ADDRESS", help="http(s)://HOST:PORT for Unity Catalog, or a folder to rehearse in."),
+]
+Storage = Annotated[
+    str | None, Option("--storage", metavar="DIR", help="Where copies go. A folder target holds its own.")
+]
+Catalog = Annotated[str | None, Option("--catalog", metavar="NAME", help="The catalog to migrate into.")]
+Catalogs = Annotated[
+    list[str] | None, Option("--catalogs", metavar="SCHEMA=CATALOG", help="Another catalog for one schema. Repeatable.")
+]
+Mapping = Annotated[
+    str | None, Option("--mapping", metavar="FILE", help="Names for each table, as in UCX's mapping.csv. CSV or Excel.")
+]
+WorkspaceName = Annotated[
+    str | None, Option("--workspace-name", metavar="NAME", help="Whose rows to use, if the mapping has several.")
+]
+Copy = Annotated[bool | None, Option("--copy/--no-copy", help="Copy tables that could be pointed at, too.")]
+Include = Annotated[
+    list[str] | None, Option("--include", metavar="GLOB", help="Only these: sales, sales.orders, *.dim_*. Repeatable.")
+]
+Exclude = Annotated[list[str] | None, Option("--exclude", metavar="GLOB", help="All but these. Repeatable.")]
+Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Save the plan as JSON, to review, diff and apply.")]
+All = Annotated[bool, Option("--all", help="List every object, however many there are.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+Workers = Annotated[int | None, Option("--workers", metavar="N", help="Objects to migrate at once. Default: 4")]

@@ -1,0 +1,90 @@
+"""Settings: flags first, then ``CATALIFT_*`` variables, then ``catalift.toml`` in the current folder."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from catalift.migration import DEFAULT_STATE, DEFAULT_WORKERS, Migration
+from catalift.model.errors import FatalError, suggest
+
+FILE = Path("catalift.toml")
+
+_WORDS = {"yes": True, "on": True, "no": False, "off": False}
+
+
+class Settings(msgspec.Struct, frozen=True):
+    state: str = DEFAULT_STATE
+    source: str | None = None
+    target: str | None = None
+    storage: str | None = None
+    catalog: str | None = None
+    catalogs: dict[str, str] = {}
+    mapping: str | None = None
+    workspace_name: str | None = None
+    copy: bool = False
+    include: str | list[str] = ""
+    exclude: str | list[str] = ""
+    workers: Annotated[int, msgspec.Meta(ge=1, le=256)] = DEFAULT_WORKERS
+
+    def migration(self) -> Migration:
+        return Migration(self.source, self.target, self.storage, state=self.state)
+
+
+def load(**flags: object) -> Settings:
+    """A flag that is None or an empty list was not given."""
+    given = {name: value for name, value in flags.items() if value is not None and value != []}
+    variables = {name: value for name in Settings.__struct_fields__ if (value := os.environ.get(_variable(name)))}
+    values: dict[str, Any] = {}
+    for layer, where in ((_from_file(), f"{FILE}: {{}}".format), (variables, _variable), (given, "--{}".format)):
+        checked = {name: _checked(name, value, where(name)) for name, value in layer.items()}
+        if "catalog" in checked and "mapping" not in checked:
+            # A mapping file alone gives names, so one from a weaker layer would silence this catalog.
+            values.pop("mapping", None)
+        values |= checked
+    return Settings(**values)
+
+
+def _variable(name: str) -> str:
+    return f"CATALIFT_{name.upper()}"
+
+
+def _from_file() -> dict[str, Any]:
+    try:
+        document = tomllib.loads(FILE.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError as error:
+        raise FatalError(f"{FILE} is not UTF-8 text", "Save it as UTF-8") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        advice = "Write each setting as name = \"value\", with straight quotes; a Windows path goes in 'single' ones"
+        raise FatalError(f"{FILE} is not valid TOML: {error}", advice) from error
+    values: dict[str, Any] = {}
+    for key, value in document.items():
+        # People expect a heading, as in other tools' files.
+        for typed, setting in (
+            value.items() if key.lower() == "catalift" and isinstance(value, dict) else [(key, value)]
+        ):
+            name = typed.strip().lower().replace("-", "_")
+            if name not in Settings.__struct_fields__:
+                raise FatalError(f"{FILE}: there is no setting {typed}", suggest(name, Settings.__struct_fields__))
+            if name in values:
+                raise FatalError(f"{FILE}: {name} is set twice", "Keep one")
+            values[name] = setting.strip() if isinstance(setting, str) else setting
+    return values
+
+
+def _checked(name: str, value: Any, where: str) -> Any:
+    if name == "catalogs" and isinstance(value, str | list):
+        pairs = [str(pair).partition("=") for pair in (value.split(",") if isinstance(value, str) else value)]
+        if not all(schema.strip() and catalog.strip() for schema, _, catalog in pairs):
+            raise FatalError(f"{where} is not valid", "Write SCHEMA=CATALOG")
+        value = {schema.strip(): catalog.strip() for schema, _, catalog in pairs}
+    if name == "copy" and isinstance(value, str):
+        value = _WORDS.get(value.lower(), value)
+    try:
+        return getattr(msgspec.convert({name: value}, Settings, strict=False), name)
+    except msgspec.ValidationError as error:
+        raise FatalError(f"{where} is not valid: {str(error).partition(' - at')[0]}") from error

@@ -1,0 +1,133 @@
+"""Assessments, plans, results and statuses, laid out for a person to take in."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from catalift.cli.screen import Screen
+from catalift.model import locations
+from catalift.model.inventory import Assessment
+from catalift.model.plans import Plan
+from catalift.model.results import Result
+from catalift.model.status import COPIES, ObjectStatus, Status
+from catalift.model.text import count, size
+
+_LISTED = 40
+_PROBLEMS_LISTED = 15
+_MEANINGS = {
+    "point": "registered where they are",
+    "clone": "Delta, copied file by file",
+    "convert": "copied into Delta",
+    "view": "made after what they read",
+}
+_STATES = ("verified", "applied", "pending", "stale", "failed", "blocked", "skipped")
+
+
+def show_assessment(screen: Screen, found: Assessment) -> None:
+    screen.line(f"Snapshot {found.snapshot} of {found.source}", bold=True)
+    counts = ("schema", found.schemas), ("table", found.tables), ("view", found.views), ("function", found.functions)
+    screen.line(", ".join(count(number, noun) for noun, number in counts))
+    if found.formats:
+        screen.line()
+        rows = [
+            (f.format, f"{f.tables:,}", f"{f.managed:,}", _size(f.size, f.unsized, f.tables)) for f in found.formats
+        ]
+        screen.table(rows, header=("format", "tables", "managed", "size"), right=(1, 2))
+    if found.findings:
+        screen.line()
+        kinds = [(f.severity, f.code, f"{f.objects:,}", f.example) for f in found.findings]
+        screen.table(kinds, header=("finding", "", "objects", "such as"), right=(2,))
+
+
+def _size(known: int, unsized: int, tables: int) -> str:
+    if unsized == tables:
+        return "unknown"
+    return size(known) + (f", and {unsized:,} of unknown size" if unsized else "")
+
+
+def show_plan(screen: Screen, plan: Plan, everything: bool = False, *, problems: bool = True) -> None:
+    screen.line(f"Plan for snapshot {plan.snapshot}", bold=True)
+    ends = [("from", plan.source), ("to", plan.target or "Unity Catalog on Databricks, taken to be empty")]
+    storage = plan.storage and locations.for_user(plan.storage)
+    screen.table(ends + ([("copies in", storage)] if storage and storage != plan.target else []))
+    to_do = plan.to_do
+    if to_do and (everything or len(to_do) <= _LISTED):
+        screen.line()
+        order = list(_MEANINGS)
+        listed = sorted(to_do, key=lambda item: order.index(item.strategy or "view"))
+        screen.table((item.strategy, item.name, f"→ {item.target}", item.reason) for item in listed)
+    if problems:
+        _show_problems(screen, plan.blocked, everything)
+    screen.line()
+    screen.table(_totals(plan, to_do), right=(1,))
+    if plan.losses:
+        screen.line()
+        screen.line("Not carried over:")
+        screen.table((count(len(loss.objects), "object"), loss.what) for loss in plan.losses)
+    if not plan.steps:
+        screen.line()
+        screen.line("Nothing to do.")
+    elif len(to_do) > _LISTED and not everything:
+        screen.line()
+        screen.line("--all lists every object with its reason.")
+
+
+def _totals(plan: Plan, to_do: list[ObjectStatus]) -> list[tuple[str, str, str]]:
+    rows = []
+    for strategy, meaning in _MEANINGS.items():
+        if items := [item for item in to_do if item.strategy == strategy]:
+            unsized = sum(item.size is None for item in items)
+            volume = _size(sum(item.size or 0 for item in items), unsized, len(items))
+            rows.append((strategy, f"{len(items):,}", f"{meaning}; size: {volume}" if strategy in COPIES else meaning))
+    states = Counter(item.state for item in plan.objects)
+    skipped = Counter(item.reason for item in plan.objects if item.state == "skipped").most_common(1)
+    gone = states["stale"] - sum(item.state == "stale" for item in to_do)
+    others = (
+        ("verified", states["verified"], "already migrated"),
+        ("stale", gone, "no longer in the source; what was migrated is kept"),
+        ("skipped", states["skipped"], f"such as one that {skipped[0][0]}" if skipped else ""),
+        ("blocked", states["blocked"], "cannot migrate as they are"),
+    )
+    return rows + [(state, f"{number:,}", meaning) for state, number, meaning in others if number]
+
+
+def show_result(screen: Screen, result: Result, everything: bool = False) -> None:
+    if result.verified and (everything or len(result.verified) <= _LISTED):
+        screen.table(("✓", item.target, item.reason) for item in result.verified)
+    _show_problems(screen, (*result.failed, *result.blocked), everything)
+    screen.line()
+    parts = ("verified", result.verified), ("failed", result.failed), ("blocked", result.blocked)
+    totals = ", ".join(f"{len(items):,} {state}" for state, items in parts if items or state == "verified")
+    screen.line(f"{totals}, in {result.seconds:.1f} s", bold=True)
+
+
+def show_status(screen: Screen, status: Status, everything: bool) -> None:
+    if status.source is None:
+        screen.line("Nothing has been assessed here. Run catalift assess, or try catalift demo.")
+        return
+    screen.table([("from", status.source), ("to", status.target or "no target yet")])
+    screen.line()
+    if everything or len(status.objects) <= _LISTED:
+        ordered = sorted(status.objects, key=lambda item: _STATES.index(item.state))
+        rows = (
+            (item.state, item.name, item.strategy if item.target and item.strategy in _MEANINGS else "", item.reason)
+            for item in ordered
+        )
+        screen.table(rows, header=("state", "object", "strategy", ""))
+    else:
+        screen.line("--all lists every object.")
+        _show_problems(
+            screen, [item for state in ("failed", "blocked") for item in status.objects if item.state == state], False
+        )
+    screen.line()
+    counts = status.counts
+    screen.line(", ".join(f"{counts[state]:,} {state}" for state in sorted(counts, key=_STATES.index)), bold=True)
+
+
+def _show_problems(screen: Screen, items: Sequence[ObjectStatus], everything: bool) -> None:
+    if not items:
+        return
+    shown = items if everything else items[:_PROBLEMS_LISTED]
+    screen.line()
+    screen.table(row for item in shown for row in [("✗", item.name, item.reason), ("", "", item.fix)] if row[2])
+    if len(shown) < len(items):
+        screen.line(f"  … and {len(items) - len(shown):,} more; --all lists them")

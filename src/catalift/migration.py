@@ -1,0 +1,200 @@
+"""The public API: one short method for each verb.
+
+Each imports its own machinery, so that ``status`` and ``--help`` load no engine or driver.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from msgspec.structs import replace
+
+from catalift.model import locations
+from catalift.model.errors import FatalError
+from catalift.model.inventory import Assessment
+from catalift.model.names import Selection
+from catalift.model.objects import HiveObject
+from catalift.model.plans import Choices, Plan
+from catalift.model.results import Result, Rows
+from catalift.model.status import ObjectStatus, Status
+from catalift.sources import Source, open_source
+from catalift.state import objects, store
+from catalift.state.memory import Memory, recall, remember
+from catalift.targets import Target, open_target
+
+_Path: TypeAlias = str | os.PathLike[str]
+
+DEFAULT_STATE = ".catalift"
+DEFAULT_WORKERS = 4
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+class Migration:
+    """One migration, whose progress is kept in the ``state`` folder.
+
+    A ``source``, ``target`` or ``storage`` that is left out is the one last used with that folder. ``password`` (the
+    source's) and ``token`` (the target's) default to ``CATALIFT_SOURCE_PASSWORD`` and ``CATALIFT_UC_TOKEN``, and are
+    never stored. What keeps a method from running at all raises ``CataliftError``.
+    """
+
+    def __init__(
+        self,
+        source: str | None = None,
+        target: _Path | None = None,
+        storage: _Path | None = None,
+        *,
+        state: _Path = DEFAULT_STATE,
+        password: str | None = None,
+        token: str | None = None,
+    ) -> None:
+        self.state = Path(state).expanduser()
+        self._source = source
+        self._target = os.fspath(target) if target else None
+        self._storage = locations.from_user(os.fspath(storage)) if storage else None
+        self._password = password or os.environ.get("CATALIFT_SOURCE_PASSWORD")
+        self._token = token or os.environ.get("CATALIFT_UC_TOKEN")
+
+    def assess(
+        self,
+        include: str | Iterable[str] = (),
+        exclude: str | Iterable[str] = (),
+        *,
+        on_progress: Callable[[HiveObject], None] = _ignore,
+    ) -> Assessment:
+        """Adds a snapshot of the source to the inventory."""
+        from catalift.assess.crawl import crawl
+
+        with store.locked(self.state) as db:
+            last = recall(db)
+            source = self._open_source(last)
+            assessment = crawl(db, source, Selection.of(include, exclude), last.target, on_progress)
+            remember(db, source=source.address)
+            return assessment
+
+    def plan(
+        self,
+        catalog: str | None = None,
+        *,
+        catalogs: Mapping[str, str] | None = None,
+        mapping: _Path | None = None,
+        workspace_name: str | None = None,
+        copy: bool = False,
+        include: str | Iterable[str] = (),
+        exclude: str | Iterable[str] = (),
+    ) -> Plan:
+        """Gives every object a strategy and a reason. Where no names are given, they are those of the last plan."""
+        path = os.path.abspath(mapping) if mapping else None
+        choices = Choices(catalog, dict(catalogs or {}), path, workspace_name, copy, Selection.of(include, exclude))
+        with store.opened(self.state, create=False) as db:
+            last = recall(db).choices
+        if last and not (catalog or catalogs or mapping):
+            choices = replace(last, copy=copy, selection=choices.selection)
+        return self._plan(choices)
+
+    def plan_again(self) -> Plan:
+        """The last plan, brought up to date with the inventory and with what the target holds now."""
+        with store.opened(self.state, create=False) as db:
+            last = recall(db)
+        if last.choices is None or last.target is None:
+            raise FatalError("There is no plan to apply", "Run catalift plan with --target and --catalog first")
+        self._check_ends(last.source, last.target, last.storage)
+        return self._plan(last.choices)
+
+    def apply(
+        self,
+        plan: Plan | None = None,
+        *,
+        workers: int = DEFAULT_WORKERS,
+        on_progress: Callable[[ObjectStatus], None] = _ignore,
+    ) -> Result:
+        """Runs a plan, by default ``plan_again()``, and verifies each step. An object that fails is in the result."""
+        from catalift.apply import runs
+        from catalift.plan.inputs import check_current
+
+        plan = plan or self.plan_again()
+        self.check(plan)
+        with store.locked(self.state) as db, self.open_target(plan.target) as target:
+            check_current(db, plan)
+            with store.transaction(db):
+                remember(db, source=plan.source, target=plan.target, storage=plan.storage)
+                objects.set_statuses(db, plan.source, plan.objects)
+            return runs.run(db, plan, target, workers, on_progress)
+
+    def check(self, plan: Plan) -> None:
+        """Refuses a plan that was made for another source or target."""
+        if plan.target is None:
+            raise FatalError("This plan has no target", "Make it again with --target")
+        self._check_ends(plan.source, plan.target, plan.storage)
+
+    def status(self) -> Status:
+        """Where every object stands. It can be read while a plan runs."""
+        with store.opened(self.state, create=False) as db:
+            last = recall(db)
+            source = self._open_source(last).address if self._source else last.source
+            return Status(source, last.target, objects.statuses(db, source or ""))
+
+    def sql(self, query: str, on: Literal["inventory", "target"] = "inventory") -> Rows:
+        """Queries the inventory in SQLite's SQL, or the target's tables and views in Spark's."""
+        if on == "target":
+            from catalift.targets.queries import run as run_on_target
+
+            with self.open_target() as target:
+                return run_on_target(target, query)
+        from catalift.state.queries import run
+
+        with store.opened(self.state, create=False) as db:
+            if recall(db).source is None:
+                raise FatalError(f"There is no inventory in {self.state}", "Run catalift assess first, or pass --state")
+            return run(db, query)
+
+    @contextmanager
+    def open_target(self, address: str | None = None) -> Iterator[Target]:
+        """The target's catalog, to read entries from."""
+        with store.opened(self.state, create=False) as db:
+            address = address or self._target or recall(db).target
+        if address is None:
+            raise FatalError("There is no target", "Pass --target")
+        with closing(open_target(address, self._token)) as target:
+            yield target
+
+    def _open_source(self, last: Memory) -> Source:
+        address = self._source or last.source
+        if address is None:
+            raise FatalError("There is no source", "Run catalift assess --source ADDRESS, or try catalift demo")
+        return open_source(address, self._password)
+
+    def _plan(self, choices: Choices) -> Plan:
+        from catalift.plan.inputs import plan_for
+
+        with store.locked(self.state) as db:
+            last = recall(db)
+            source = self._open_source(last).address
+            with self.open_target() if self._target or last.target else nullcontext() as target:
+                address = target.address if target else None
+                storage = self._storage or (last.storage if address == last.target else None)
+                plan = plan_for(db, source, target, storage, choices)
+            with store.transaction(db):
+                remember(db, source=source, target=plan.target, storage=plan.storage, choices=choices)
+                objects.set_statuses(db, source, plan.objects)
+            return plan
+
+    def _check_ends(self, source: str | None, target: str, storage: str | None) -> None:
+        from catalift.storage.files import real
+
+        with store.opened(self.state, create=False) as db:
+            last = recall(db)
+        given = {
+            "source": (source, self._open_source(last).address if self._source else last.source),
+            "target": (target, open_target(self._target).address if self._target else last.target),
+            "storage": (storage, self._storage and real(self._storage)),
+        }
+        for end, (planned, current) in given.items():
+            if current is not None and current != planned:
+                raise FatalError(
+                    f"The plan is for the {end} {planned}, not {current}", f"Plan again, or pass --{end} {planned}"
+                )

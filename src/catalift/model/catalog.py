@@ -1,0 +1,141 @@
+"""What a target holds, what it accepts, and how catalift knows its own work there."""
+
+import re
+from typing import Literal
+
+import msgspec
+
+from catalift.model.digest import digest
+from catalift.model.names import HIVE_CATALOG, FullName
+from catalift.model.objects import Column, Table, View
+from catalift.model.secrets import without_secrets
+
+UPGRADED_FROM = "upgraded_from"
+UPGRADED_TO = "upgraded_to"
+SKIP_MARK = "databricks.labs.ucx.skip"
+_ORIGIN = "catalift.origin"
+_SEAL = "catalift.seal"
+_STRATEGY = "catalift.strategy"
+
+
+def is_mark(key: str) -> bool:
+    """Whether a property records a migration, and so says nothing of the table."""
+    return key.startswith(("upgraded_", "catalift.", "databricks.labs.ucx."))
+
+
+def carried(properties: dict[str, str]) -> dict[str, str]:
+    """The properties that go to the target: neither secrets nor the marks of a migration."""
+    return {key: value for key, value in without_secrets(properties).items() if not is_mark(key)}
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """The source object that something in the target was made from."""
+
+    name: str
+    metastore: str
+    """A digest of the source's address."""
+    birth: str
+    """A digest that recognises the object through any address of its metastore."""
+
+    @classmethod
+    def of(cls, source: str, relation: Table | View) -> "Origin":
+        place = relation.location if isinstance(relation, Table) else relation.text
+        return cls(f"{HIVE_CATALOG}.{relation.key}", digest(source), digest(place, relation.created))
+
+    def is_from(self, source: str) -> bool:
+        return self.metastore == digest(source)
+
+    def same_as(self, other: "Origin | None") -> bool:
+        if other is None or self.name != other.name:
+            return False
+        return self.metastore == other.metastore or self.birth == other.birth
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A table or view in the target."""
+
+    name: FullName
+    kind: Literal["table", "view"]
+    columns: tuple[Column, ...] = ()
+    comment: str | None = None
+    properties: dict[str, str] = {}
+    format: str | None = None
+    location: str | None = None
+    partition_columns: tuple[str, ...] = ()
+    text: str | None = None
+    parents: tuple[FullName, ...] = ()
+
+    def sealed(self, origin: Origin, strategy: str) -> "Entry":
+        """With the marks that say who made it, and that show any later edit."""
+        marks = {UPGRADED_FROM: origin.name, _ORIGIN: f"{origin.metastore}/{origin.birth}", _SEAL: self._content()}
+        return msgspec.structs.replace(self, properties=self.properties | marks | {_STRATEGY: strategy})
+
+    def _content(self) -> str:
+        properties = {key: value for key, value in self.properties.items() if not is_mark(key)}
+        layout = self.format, self.location, self.partition_columns
+        return digest(self.kind, self.columns, self.comment or None, properties, layout, self.text)
+
+    def held(self) -> "Held":
+        metastore, _, birth = self.properties.get(_ORIGIN, "").partition("/")
+        source = self.properties.get(UPGRADED_FROM, "").lower() or None
+        origin = Origin(source, metastore, birth) if source and birth else None
+        content = self._content() if origin else ""
+        edited = origin is not None and content != self.properties.get(_SEAL)
+        copied = self.properties.get(_STRATEGY) in ("clone", "convert")
+        return Held(self.name, self.location, self.text, source, origin, content, edited, copied)
+
+    def as_table(self) -> Table:
+        """As a reader sees it who has only the target's word."""
+        return Table(
+            self.name.schema,
+            self.name.name,
+            self.columns,
+            format=self.format or "unknown",
+            location=self.location,
+            partition_columns=self.partition_columns,
+        )
+
+
+class Held(msgspec.Struct, frozen=True, gc=False):
+    """The little that a plan needs to know of an entry."""
+
+    name: FullName
+    location: str | None = None
+    text: str | None = None
+    upgraded_from: str | None = None
+    origin: Origin | None = None
+    """Set where catalift made it."""
+    content: str = ""
+    edited: bool = False
+    copied: bool = False
+
+
+class Holdings(msgspec.Struct, frozen=True):
+    catalogs: frozenset[str] = frozenset()
+    schemas: frozenset[tuple[str, str]] = frozenset()
+    entries: dict[FullName, Held] = {}
+    """By name in lower case."""
+    folders: dict[str, Origin | None] = {}
+    """The places for copies that are not empty, each with the object whose copy it holds, if any."""
+
+
+class Rules(msgspec.Struct, frozen=True):
+    """How one kind of target differs from another."""
+
+    name: re.Pattern[str]
+    naming: str
+    """That pattern, in words."""
+    governs: frozenset[str]
+    """The storage schemes that a table there can point at."""
+    reads: frozenset[str] | None = None
+    """The schemes that the migration can reach. None where the target itself does the reading."""
+    longest_comment: int = 2**31
+    longest_key: int = 255
+    """Of a column's name or a property's key."""
+
+
+DATABRICKS = Rules(
+    name=re.compile(r"[^. /\x00-\x1f\x7f]{1,255}"),
+    naming="up to 255 characters, with no period, space, slash or control character",
+    governs=frozenset({"s3", "abfss", "gs", "r2"}),
+)

@@ -1,0 +1,54 @@
+"""A plan, and the choices that shape it."""
+
+import msgspec
+
+from catalift.model.names import Selection
+from catalift.model.status import COPIES, ObjectStatus
+from catalift.model.steps import Step
+
+
+class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
+    catalog: str | None = None
+    catalogs: dict[str, str] = {}
+    """By schema; ahead of ``catalog``."""
+    mapping: str | None = None
+    """The path of a mapping file, which alone then gives names."""
+    workspace_name: str | None = None
+    """Whose rows of that file to use."""
+    copy: bool = False
+    selection: Selection = Selection()
+
+
+class Loss(msgspec.Struct, frozen=True):
+    """Something that the migration does not carry over."""
+
+    what: str
+    objects: tuple[str, ...]
+
+
+class Plan(msgspec.Struct, frozen=True):
+    source: str
+    target: str | None
+    """None for a plan that was made only to print its SQL."""
+    storage: str | None
+    snapshot: int
+    objects: tuple[ObjectStatus, ...]
+    """Every table, view and function, with its strategy and the reason."""
+    losses: tuple[Loss, ...]
+    steps: tuple[Step, ...]
+    """Each after those that it depends on. There are none when all that can migrate has."""
+
+    @property
+    def to_do(self) -> list[ObjectStatus]:
+        """The objects that have a step."""
+        ids = {step.id for step in self.steps}
+        return [item for item in self.objects if item.target in ids and item.strategy not in ("blocked", "skip")]
+
+    @property
+    def blocked(self) -> list[ObjectStatus]:
+        return [item for item in self.objects if item.state == "blocked"]
+
+    @property
+    def bytes_to_copy(self) -> int:
+        """Of the tables whose size is known."""
+        return sum(item.size or 0 for item in self.to_do if item.strategy in COPIES)

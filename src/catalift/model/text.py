@@ -1,0 +1,22 @@
+"""Counts, sizes and users' text, as people read them."""
+
+import re
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(number: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if number < 1000:
+            return f"{number:.0f} {unit}" if unit == "bytes" else f"{number:.1f} {unit}"
+        number /= 1000
+    return f"{number:,.1f} PB"
+
+
+def one_line(text: str) -> str:
+    """With line breaks and terminal escapes spelt out, so that a name cannot pass for anything else."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

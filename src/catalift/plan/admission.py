@@ -1,0 +1,105 @@
+"""Which objects go at all, and under which name."""
+
+from collections import defaultdict
+
+from catalift.assess.rules import findings_of
+from catalift.model.catalog import SKIP_MARK, UPGRADED_TO, Holdings, Origin, Rules
+from catalift.model.inventory import Inventory
+from catalift.model.names import HIVE_CATALOG, FullName, Selection
+from catalift.model.objects import Function, Relation, Table, View
+from catalift.plan.drafts import Draft
+from catalift.plan.naming import Naming, refusal
+
+NOT_SELECTED = "is left out by --include or --exclude"
+_RENAME = "Give it another name in a mapping file (--mapping-out writes one)"
+
+
+def admit(
+    inventory: Inventory, selection: Selection, naming: Naming, rules: Rules, holdings: Holdings | None
+) -> list[Draft]:
+    """A draft for every object. Those that are skipped or blocked say why; the rest have a name."""
+    marked = {schema.name for schema in inventory.schemas if _has_skip_mark(schema.properties)}
+    items: list[Table | View | Function] = [*inventory.relations, *inventory.functions]
+    drafts = [Draft(item, item.key) for item in items]
+    for draft in drafts:
+        item = draft.source
+        if not selection.has(item.schema, item.name):
+            draft.skip(NOT_SELECTED)
+        elif item.schema in marked or (isinstance(item, Relation) and _has_skip_mark(item.properties)):
+            draft.skip(f"is marked with {SKIP_MARK}" + (", on its schema" if item.schema in marked else ""))
+        elif (name := naming.of_object(item.schema, item.name)) is None:
+            draft.skip(naming.why_unnamed)
+        elif isinstance(item, Function):
+            _block_on_findings(draft)
+        else:
+            draft.target = name
+            _admit_relation(draft, item, inventory.source, rules, holdings)
+    _block_shared_names(drafts)
+    return drafts
+
+
+def _has_skip_mark(properties: dict[str, str]) -> bool:
+    return properties.get(SKIP_MARK, "false").lower() != "false"
+
+
+def _admit_relation(draft: Draft, item: Table | View, source: str, rules: Rules, holdings: Holdings | None) -> None:
+    assert draft.target is not None
+    entries = holdings.entries if holdings else {}
+    held = entries.get(draft.target)
+    if held and held.origin and Origin.of(source, item).same_as(held.origin):
+        draft.held = held
+    elif upgraded := _upgraded_name(item, draft.target, holdings):
+        draft.target = upgraded
+        return draft.skip(f"was already migrated to {upgraded}")
+    if _block_on_findings(draft):
+        return None
+    if problem := refusal(draft.target, rules):
+        return draft.block(problem, _RENAME)
+    if held and not draft.held:
+        maker = f"was made from {held.upgraded_from}" if held.upgraded_from else "catalift did not make it"
+        if held.upgraded_from == f"{HIVE_CATALOG}.{item.key}":
+            maker += " in another metastore"
+        return draft.block(f"{held.name} already exists, and {maker}", _RENAME)
+    if held and held.edited:
+        return draft.block(f"someone else has changed {held.name} since it was migrated", "Exclude it, or drop that")
+    if too_long := _too_long(item, rules):
+        return draft.block(too_long, "Shorten it in the source")
+    return None
+
+
+def _too_long(item: Table | View, rules: Rules) -> str | None:
+    if len(item.comment or "") > rules.longest_comment:
+        return f"has a comment longer than the target's {rules.longest_comment:,} characters"
+    for column in item.columns:
+        if len(column.name) > rules.longest_key or (column.comment and len(column.comment) > rules.longest_comment):
+            return f"has a column, {column.name[:60]}, whose name or comment is longer than the target takes"
+    key = next((key for key in item.properties if len(key) > rules.longest_key), None)
+    return key and f"has a property, {key[:60]}, whose name is longer than the target takes"
+
+
+def _block_on_findings(draft: Draft) -> bool:
+    blocker = next((finding for finding in findings_of(draft.source) if finding.severity == "blocker"), None)
+    if blocker:
+        draft.block(blocker.message, blocker.fix)
+    return blocker is not None
+
+
+def _upgraded_name(item: Table | View, name: FullName, holdings: Holdings | None) -> FullName | None:
+    """Where another tool has put it. A mark outlives a dropped target, so it counts only if the target is there."""
+    parts = item.properties.get(UPGRADED_TO, "").replace("`", "").lower().split(".")
+    marked = FullName(*parts) if len(parts) == 3 else None
+    if holdings is None or marked in holdings.entries:
+        return marked
+    held = holdings.entries.get(name)
+    return name if held and not held.origin and held.upgraded_from == f"{HIVE_CATALOG}.{item.key}" else None
+
+
+def _block_shared_names(drafts: list[Draft]) -> None:
+    by_target: dict[FullName | None, list[Draft]] = defaultdict(list)
+    for draft in drafts:
+        if draft.goes:
+            by_target[draft.target].append(draft)
+    for target, rivals in by_target.items():
+        for draft in rivals if len(rivals) > 1 else ():
+            other = rivals[draft is rivals[0]]
+            draft.block(f"would become {target}, and so would {other.key}", "Give each its own name in the mapping")

@@ -1,0 +1,61 @@
+"""Gathers what the planner decides from: the inventory, the mapping file and what the target holds."""
+
+import sqlite3
+from pathlib import Path
+
+from catalift.model.catalog import DATABRICKS
+from catalift.model.errors import FatalError, suggest
+from catalift.model.inventory import Inventory
+from catalift.model.plans import Choices, Plan
+from catalift.model.status import definition_of
+from catalift.model.steps import CopyTable, ObjectStep
+from catalift.plan.naming import MAPPING_COLUMNS, Naming, mapping_from
+from catalift.plan.planner import Destination, make_plan
+from catalift.state import objects, snapshots
+from catalift.storage import files
+from catalift.storage.sheets import read_sheet
+from catalift.targets import Target
+from catalift.targets.holdings import read_holdings
+
+
+def plan_for(db: sqlite3.Connection, source: str, target: Target | None, storage: str | None, choices: Choices) -> Plan:
+    """With no target, the plan is for an empty Unity Catalog on Databricks."""
+    rules = target.rules if target else DATABRICKS
+    mapping = None
+    if choices.mapping:
+        rows = read_sheet(Path(choices.mapping), MAPPING_COLUMNS, required=MAPPING_COLUMNS[1:])
+        mapping = mapping_from(rows, Path(choices.mapping), choices.workspace_name)
+    naming = Naming.of(choices, rules, mapping)
+    destination = Destination(rules, storage=storage)
+    if target:
+        storage = storage or target.storage
+        storage = storage and files.real(storage)
+        outcomes = objects.outcomes(db, source, target.address)
+        destination = Destination(rules, target.address, storage, read_holdings(target, storage), outcomes)
+    inventory = snapshots.load(db, source)
+    if inventory is None:
+        raise FatalError(f"{source} has not been assessed", "Run catalift assess first")
+    _check_schemas(naming, inventory)
+    return make_plan(inventory, choices, naming, destination)
+
+
+def _check_schemas(naming: Naming, inventory: Inventory) -> None:
+    """A mistyped schema would silently go to the default catalog."""
+    known = {schema.name for schema in inventory.schemas}
+    for schema in naming.catalogs:
+        if schema not in known and inventory.selection.may_have(schema):
+            raise FatalError(
+                f"A catalog is given for the schema {schema}, which the source lacks", suggest(schema, known)
+            )
+
+
+def check_current(db: sqlite3.Connection, plan: Plan) -> None:
+    """Refuses a saved plan that would take the target back to what the source no longer is."""
+    if snapshots.newest(db) <= plan.snapshot or (inventory := snapshots.load(db, plan.source)) is None:
+        return
+    current = {item.key: item for item in inventory.relations}
+    for step in plan.steps:
+        if isinstance(step, ObjectStep) and (item := current.get(step.source.key)):
+            copied = isinstance(step, CopyTable)
+            if definition_of(item, copied) != definition_of(step.source, copied):
+                raise FatalError(f"{item.key} has changed in the source since this plan was made", "Run plan again")

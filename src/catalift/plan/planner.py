@@ -1,0 +1,157 @@
+"""The planner: gives every object a strategy and a reason, and orders the steps."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from catalift.assess.survey import STALE, unseen
+from catalift.model.catalog import Holdings, Rules, carried
+from catalift.model.inventory import Inventory
+from catalift.model.names import FullName
+from catalift.model.objects import Table, View
+from catalift.model.plans import Choices, Loss, Plan
+from catalift.model.secrets import without_secrets
+from catalift.model.status import COPIES, ObjectStatus, Outcome
+from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, CreateView, ObjectStep, PointTable, Step
+from catalift.plan import tables
+from catalift.plan.admission import NOT_SELECTED, admit
+from catalift.plan.drafts import Draft
+from catalift.plan.naming import Naming
+
+
+class Destination(msgspec.Struct, frozen=True):
+    """All that the planner knows of the target."""
+
+    rules: Rules
+    address: str | None = None
+    storage: str | None = None
+    holdings: Holdings | None = None
+    """None where there is no target to ask."""
+    outcomes: Mapping[str, Outcome] = {}
+    """What earlier runs did there, by name."""
+
+
+def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destination) -> Plan:
+    holdings = to.holdings or Holdings()
+    drafts = admit(inventory, choices.selection, naming, to.rules, to.holdings)
+    tables.choose_strategies(drafts, inventory, to.rules, choices.copy)
+    tables.place(drafts, inventory, holdings, to.storage, to.rules)
+    going = [draft for draft in drafts if isinstance(draft.source, Table) and draft.goes]
+    if inventory.views:
+        from catalift.plan.views import plan_views
+
+        going += plan_views(drafts, inventory, to.holdings)
+    migrated = {(o.status.name, o.status.kind): o.status for o in to.outcomes.values() if o.status.state == "verified"}
+    statuses = {}
+    for draft in drafts:
+        key = draft.key, draft.source.kind
+        earlier = migrated.pop(key, None)
+        statuses[key] = earlier if earlier and draft.reason == NOT_SELECTED else _status(draft, inventory.snapshot, to)
+    statuses |= {key: unseen(status, inventory.selection) for key, status in migrated.items()}
+    to_do = [draft for draft in going if statuses[draft.key, draft.source.kind].state != "verified"]
+    return Plan(
+        inventory.source,
+        to.address,
+        to.storage,
+        inventory.snapshot,
+        objects=tuple(statuses[key] for key in sorted(statuses)),
+        losses=_losses(to_do),
+        steps=tuple(_steps(to_do, inventory, holdings)),
+    )
+
+
+def _status(draft: Draft, snapshot: int, to: Destination) -> ObjectStatus:
+    item, target = draft.source, draft.target and str(draft.target)
+    size = item.size if isinstance(item, Table) else None
+    status = ObjectStatus(
+        draft.key, item.kind, target, draft.strategy, "pending", draft.location, draft.reason, draft.fix, size
+    )
+    if not draft.goes:
+        return replace(status, state="blocked" if draft.strategy == "blocked" else "skipped")
+    outcome = to.outcomes.get(target or "")
+    if outcome is None or outcome.status.name != draft.key or not isinstance(item, Table | View):
+        return status
+    if outcome.status.state == "failed":
+        return replace(status, state="failed", reason=outcome.status.reason, fix=outcome.status.fix)
+    if outcome.status.state != "verified" or not _still_there(draft, to.holdings):
+        return status
+    return replace(status, state="stale", reason=STALE) if outcome.is_behind(item, snapshot) else outcome.status
+
+
+def _still_there(draft: Draft, holdings: Holdings | None) -> bool:
+    """Whether the target holds what this plan would make."""
+    if draft.held is None or holdings is None or draft.held.location != draft.location:
+        return False
+    if draft.strategy in COPIES:
+        return draft.location in holdings.folders
+    return (draft.held.text or "") == draft.text
+
+
+def _losses(to_do: list[Draft]) -> tuple[Loss, ...]:
+    lost: dict[str, list[str]] = defaultdict(list)
+    for draft in to_do:
+        item = draft.source
+        if draft.strategy == "clone":
+            lost["Delta history: the copy cannot time travel to earlier versions"].append(draft.key)
+        if draft.strategy in COPIES:
+            lost["Streams' positions: a stream that reads the copy starts from a new checkpoint"].append(draft.key)
+        if isinstance(item, Table) and item.bucket_columns:
+            lost["Bucketing: the rows stay, the buckets do not"].append(draft.key)
+        if isinstance(item, Table | View) and len(without_secrets(item.properties)) < len(item.properties):
+            lost["Properties that hold a secret are left behind"].append(draft.key)
+    return tuple(Loss(what, tuple(names)) for what, names in lost.items())
+
+
+def _steps(to_do: list[Draft], inventory: Inventory, holdings: Holdings) -> Iterator[Step]:
+    schemas = {schema.name: schema for schema in inventory.schemas}
+    made: set[str] = set()
+    for draft in to_do:
+        assert draft.target is not None
+        catalog, schema = draft.target[:2]
+        if catalog not in holdings.catalogs and catalog not in made:
+            made.add(catalog)
+            yield CreateCatalog(id=catalog)
+        if (catalog, schema) not in holdings.schemas and f"{catalog}.{schema}" not in made:
+            made.add(f"{catalog}.{schema}")
+            source = schemas.get(draft.source.schema)
+            yield CreateSchema(
+                id=f"{catalog}.{schema}",
+                after=(catalog,) if catalog in made else (),
+                catalog=catalog,
+                schema=schema,
+                comment=source.comment if source else None,
+                properties=carried(source.properties) if source else {},
+            )
+        needs = f"{catalog}.{schema}", *map(str, draft.parents)
+        yield _step(draft, draft.target, tuple(name for name in dict.fromkeys(needs) if name in made))
+        made.add(str(draft.target))
+
+
+def _step(draft: Draft, target: FullName, after: tuple[str, ...]) -> ObjectStep:
+    item, name, reason, replaces = draft.source, str(target), draft.reason, draft.held is not None
+    if isinstance(item, View):
+        return CreateView(
+            id=name,
+            after=after,
+            target=target,
+            reason=reason,
+            replaces=replaces,
+            text=draft.text,
+            parents=draft.parents,
+            source=item,
+        )
+    assert isinstance(item, Table)
+    if draft.strategy == "point":
+        return PointTable(id=name, after=after, target=target, reason=reason, replaces=replaces, source=item)
+    return CopyTable(
+        id=name,
+        after=after,
+        target=target,
+        reason=reason,
+        replaces=replaces,
+        strategy="clone" if draft.strategy == "clone" else "convert",
+        location=draft.location,
+        source=item,
+    )

@@ -1,0 +1,130 @@
+"""How each table migrates, and where its files will be."""
+
+from collections.abc import Iterable
+
+from catalift.assess.rules import findings_of
+from catalift.model import locations
+from catalift.model.catalog import Holdings, Origin, Rules
+from catalift.model.errors import FatalError
+from catalift.model.inventory import Inventory
+from catalift.model.names import FullName
+from catalift.model.objects import Table
+from catalift.plan.drafts import Draft
+from catalift.storage.claims import occupied
+
+
+class Places:
+    """Named locations, to ask which of them a location equals, holds or lies in."""
+
+    def __init__(self, places: Iterable[tuple[str, str]]) -> None:
+        # Two names at each place are enough for one of them to be someone else's.
+        self._at: dict[str, list[str]] = {}
+        self._below: dict[str, list[str]] = {}
+        for location, name in places:
+            self._note(self._at, location, name)
+            for folder in locations.ancestors(location):
+                if not self._note(self._below, folder, name):
+                    break
+
+    @staticmethod
+    def _note(index: dict[str, list[str]], location: str, name: str) -> bool:
+        names = index.setdefault(location, [])
+        if len(names) == 2 or name in names:
+            return False
+        names.append(name)
+        return True
+
+    def overlapping(self, location: str, but: str = "") -> str | None:
+        names = [*self._at.get(location, ()), *self._below.get(location, ())]
+        for folder in locations.ancestors(location):
+            names += self._at.get(folder, ())
+        return next((name for name in names if name != but), None)
+
+
+def folder_for(storage: str, name: FullName) -> str:
+    return f"{storage}/{name.catalog}/{name.schema}/{name.name}"
+
+
+def choose_strategies(drafts: list[Draft], inventory: Inventory, rules: Rules, copy_all: bool) -> None:
+    doomed = Places((table.location, table.key) for table in inventory.tables if table.managed and table.location)
+    for draft in drafts:
+        if isinstance(draft.source, Table) and draft.goes:
+            _choose(draft, draft.source, rules, copy_all, doomed)
+
+
+def _choose(draft: Draft, table: Table, rules: Rules, copy_all: bool, doomed: Places) -> None:
+    assert table.location is not None
+    scheme = locations.scheme_of(table.location)
+    schemes = {scheme, *(locations.scheme_of(partition.location) for partition in table.partitions or ())}
+    if rules.reads is not None and (unreadable := schemes - rules.reads):
+        return draft.block(
+            f"is on {min(unreadable)} storage, which catalift cannot read from here",
+            "Migrate it on Databricks: without a target, plan --sql prints the statements",
+        )
+    if warnings := findings_of(table):
+        because = warnings[0].message
+    elif scheme not in rules.governs:
+        because = f"is on {scheme} storage, which the target cannot govern"
+    elif managed := doomed.overlapping(table.location):
+        because = f"shares its folder with the managed table {managed}: dropping that deletes its files"
+    elif copy_all:
+        because = "is copied on request"
+    elif draft.held and draft.held.copied:
+        because = "was copied before"
+    else:
+        draft.location = table.location
+        return draft.choose("point", "is external, and its folder holds exactly its rows")
+    return draft.choose("clone" if table.format == "delta" else "convert", because)
+
+
+def place(drafts: list[Draft], inventory: Inventory, holdings: Holdings, storage: str | None, rules: Rules) -> None:
+    """Gives each copy its folder, and blocks whatever would overlap. Unity Catalog lets no two tables share a path."""
+    registered = Places((held.location, str(name)) for name, held in holdings.entries.items() if held.location)
+    pointed = [draft for draft in drafts if draft.strategy == "point"]
+    rivals = Places((draft.location, draft.key) for draft in pointed if draft.location)
+    for draft in pointed:
+        assert draft.location is not None
+        if other := registered.overlapping(draft.location, but=str(draft.target)):
+            draft.block(f"its folder overlaps that of {other}, which is in the target", _copy_it(draft))
+        elif not draft.held and (other := rivals.overlapping(draft.location, but=draft.key)):
+            draft.block(f"its folder overlaps that of {other}", f"Exclude one of them. Or {_copy_it(draft, 'copy')}")
+    copies = [draft for draft in drafts if draft.strategy in ("clone", "convert")]
+    if not copies or rules.reads is None:
+        return
+    in_use = Places(_source_places(inventory))
+    for draft in copies:
+        assert draft.target is not None
+        assert isinstance(draft.source, Table)
+        if draft.held and draft.held.copied and draft.held.location:
+            folder = draft.location = draft.held.location
+        elif storage:
+            folder = draft.location = folder_for(storage, draft.target)
+        else:
+            raise FatalError(
+                f"{draft.key} must be copied, and there is nowhere to put copies",
+                "Pass --storage with a folder for them",
+            )
+        if other := in_use.overlapping(folder):
+            draft.block(
+                f"its copy would overlap the files of {other}", "Choose a --storage outside the source's tables"
+            )
+        elif other := registered.overlapping(folder, but=str(draft.target)):
+            draft.block(f"its copy would overlap {other}, which is in the target", "Choose another --storage")
+        elif folder in holdings.folders and not Origin.of(inventory.source, draft.source).same_as(
+            holdings.folders[folder]
+        ):
+            problem = occupied(folder)
+            draft.block(problem.cause, problem.fix)
+
+
+def _copy_it(draft: Draft, verb: str = "Copy") -> str:
+    return f"{verb} it, with --copy --include {draft.key}"
+
+
+def _source_places(inventory: Inventory) -> Iterable[tuple[str, str]]:
+    for table in inventory.tables:
+        if table.location:
+            yield table.location, table.key
+        for partition in table.partitions or ():
+            if not (table.location and locations.is_within(partition.location, table.location)):
+                yield partition.location, table.key

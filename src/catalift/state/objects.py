@@ -1,0 +1,38 @@
+"""Where each object stands, and what was last done to it."""
+
+import sqlite3
+from collections.abc import Iterable
+
+import msgspec
+
+from catalift.model.status import ObjectStatus, Outcome
+from catalift.state.store import as_json
+
+_COLUMNS = ", ".join(ObjectStatus.__struct_fields__)
+_WRITE = f"REPLACE INTO objects (source, {_COLUMNS}) VALUES (?{', ?' * len(ObjectStatus.__struct_fields__)})"
+_DECODER = msgspec.json.Decoder(Outcome)
+
+
+def statuses(db: sqlite3.Connection, source: str) -> tuple[ObjectStatus, ...]:
+    rows = db.execute(f"SELECT {_COLUMNS} FROM objects WHERE source = ? ORDER BY name, kind", (source,))
+    return tuple([ObjectStatus(*row) for row in rows])
+
+
+def set_statuses(db: sqlite3.Connection, source: str, objects: Iterable[ObjectStatus]) -> None:
+    db.execute("DELETE FROM objects WHERE source = ?", (source,))
+    db.executemany(_WRITE, ((source, *msgspec.structs.astuple(item)) for item in objects))
+
+
+def set_status(db: sqlite3.Connection, source: str, status: ObjectStatus) -> None:
+    db.execute(_WRITE, (source, *msgspec.structs.astuple(status)))
+
+
+def outcomes(db: sqlite3.Connection, source: str, target: str | None) -> dict[str, Outcome]:
+    """By name in the target."""
+    rows = db.execute("SELECT name, body FROM outcomes WHERE source = ? AND target = ?", (source, target))
+    return {name: _DECODER.decode(body) for name, body in rows}
+
+
+def set_outcome(db: sqlite3.Connection, source: str, target: str, outcome: Outcome) -> None:
+    db.execute("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", (source, target, outcome.status.target, as_json(outcome)))
+    set_status(db, source, outcome.status)

@@ -1,0 +1,41 @@
+"""Plans as JSON files, with each object and step on a line of its own, so that two plans can be diffed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from catalift.model.errors import FatalError
+from catalift.model.plans import Plan
+
+VERSION = 1
+
+
+class _Header(msgspec.Struct):
+    catalift_plan: int
+
+
+def encode(plan: Plan) -> Iterator[bytes]:
+    encoder = msgspec.json.Encoder(order="deterministic")
+    yield b'{\n"catalift_plan": %d' % VERSION
+    for name, value in msgspec.structs.asdict(plan).items():
+        yield b',\n"%s": ' % name.encode()
+        if isinstance(value, tuple) and value:
+            for index, item in enumerate(value):
+                yield (b",\n  " if index else b"[\n  ") + encoder.encode(item)
+            yield b"\n]"
+        else:
+            yield encoder.encode(value)
+    yield b"\n}\n"
+
+
+def read(path: Path) -> Plan:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if msgspec.json.decode(text, type=_Header).catalift_plan > VERSION:
+            raise FatalError(f"The plan {path} was written by a newer catalift", "Upgrade catalift")
+        return msgspec.json.decode(text, type=Plan)
+    except OSError as error:
+        raise FatalError(f"The plan {path} cannot be read: {error.strerror}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise FatalError(f"{path} is not a whole plan: {error}", "Save one with catalift plan --out") from error

@@ -1,0 +1,45 @@
+"""The state file's format, as numbered migrations. Its version is how many of them it has had."""
+
+MIGRATIONS = (
+    """
+    CREATE TABLE memory (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+    CREATE TABLE snapshots (
+        id INTEGER PRIMARY KEY, source TEXT NOT NULL, taken_at TEXT NOT NULL, selection TEXT NOT NULL
+    );
+
+    -- A version of an object is stored once, for the snapshots from `since` up to but not including `until`.
+    CREATE TABLE facts (
+        source TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
+        since INTEGER NOT NULL, until INTEGER, digest BLOB NOT NULL, body TEXT NOT NULL
+    );
+    CREATE UNIQUE INDEX current_facts ON facts (source, kind, name) WHERE until IS NULL;
+
+    CREATE TABLE findings (
+        source TEXT NOT NULL, kind TEXT NOT NULL, object TEXT NOT NULL,
+        severity TEXT NOT NULL, code TEXT NOT NULL, message TEXT NOT NULL, fix TEXT NOT NULL
+    );
+
+    -- Where each object stands under the latest plan.
+    CREATE TABLE objects (
+        source TEXT NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL, target TEXT, strategy TEXT,
+        state TEXT NOT NULL, location TEXT, reason TEXT NOT NULL, fix TEXT NOT NULL, size INTEGER, rows INTEGER,
+        PRIMARY KEY (source, name, kind)
+    ) WITHOUT ROWID;
+
+    -- What was last done to each name in each target, whatever has been planned since.
+    CREATE TABLE outcomes (
+        source TEXT NOT NULL, target TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (source, target, name)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY, source TEXT NOT NULL, target TEXT NOT NULL, snapshot INTEGER NOT NULL,
+        started_at TEXT NOT NULL, ended_at TEXT, result TEXT
+    );
+    CREATE TABLE journal (
+        id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, at TEXT NOT NULL,
+        step TEXT NOT NULL, kind TEXT NOT NULL, event TEXT NOT NULL, detail TEXT NOT NULL
+    );
+    """,
+)

@@ -1,0 +1,72 @@
+"""Snapshots of a source. An object that has not changed is not stored again."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import msgspec
+
+from catalift.model.inventory import Finding, Inventory
+from catalift.model.names import Selection
+from catalift.model.objects import Function, HiveObject, Schema, Table, View
+from catalift.state.store import as_json, now
+
+_Object = TypeVar("_Object", Schema, Table, View, Function)
+_ENCODER = msgspec.json.Encoder(order="deterministic")
+
+
+def begin(db: sqlite3.Connection, source: str, selection: Selection) -> int:
+    row = db.execute("INSERT INTO snapshots VALUES (NULL, ?, ?, ?)", (source, now(), as_json(selection))).lastrowid
+    assert row is not None
+    return row
+
+
+def add(db: sqlite3.Connection, source: str, snapshot: int, objects: Iterable[HiveObject]) -> None:
+    """Makes these the source's current objects. Call it within the transaction that began the snapshot."""
+    query = "SELECT kind, name, digest, rowid FROM facts WHERE source = ? AND until IS NULL"
+    earlier = {(kind, name): (digest, row) for kind, name, digest, row in db.execute(query, (source,))}
+    for item in objects:
+        body = _ENCODER.encode(item)
+        digest = hashlib.blake2b(body, digest_size=16).digest()
+        known, row = earlier.pop((item.kind, item.key), (None, None))
+        if known == digest:
+            continue
+        if row is not None:
+            db.execute("UPDATE facts SET until = ? WHERE rowid = ?", (snapshot, row))
+        values = source, item.kind, item.key, snapshot, digest, body
+        db.execute("INSERT INTO facts VALUES (?, ?, ?, ?, NULL, ?, CAST(? AS TEXT))", values)
+    db.executemany("UPDATE facts SET until = ? WHERE rowid = ?", ((snapshot, row) for _, row in earlier.values()))
+
+
+def set_findings(db: sqlite3.Connection, source: str, findings: Iterable[Finding]) -> None:
+    db.execute("DELETE FROM findings WHERE source = ?", (source,))
+    rows = ((source, *msgspec.structs.astuple(finding)) for finding in findings)
+    db.executemany("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def load(db: sqlite3.Connection, source: str) -> Inventory | None:
+    """The source's newest snapshot."""
+    row = db.execute("SELECT id, selection FROM snapshots WHERE source = ? ORDER BY id DESC", (source,)).fetchone()
+    if row is None:
+        return None
+    return Inventory(
+        source,
+        row[0],
+        msgspec.json.decode(row[1], type=Selection),
+        tuple(current(db, source, Schema)),
+        tuple(current(db, source, Table)),
+        tuple(current(db, source, View)),
+        tuple(current(db, source, Function)),
+    )
+
+
+def current(db: sqlite3.Connection, source: str, kind: type[_Object]) -> Iterator[_Object]:
+    """The source's objects of one kind, by name."""
+    decoder = msgspec.json.Decoder(kind)
+    query = "SELECT CAST(body AS BLOB) FROM facts WHERE source = ? AND kind = ? AND until IS NULL ORDER BY name"
+    return (decoder.decode(body) for (body,) in db.execute(query, (source, kind.kind)))
+
+
+def newest(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(id), 0) FROM snapshots").fetchone()[0])

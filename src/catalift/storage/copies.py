@@ -1,0 +1,122 @@
+"""Brings a Delta table of ours level with a source table, in one commit."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import duckdb
+from msgspec.structs import replace
+
+from catalift.model import locations
+from catalift.model.catalog import Origin
+from catalift.model.errors import CataliftError
+from catalift.model.objects import Table
+from catalift.storage import claims, delta_log
+from catalift.storage.delta_log import Add, Line, Log, Remove
+from catalift.storage.snapshot import Snapshot
+from catalift.storage.transfers import as_uri, open_transfer, stem_for, vector_for
+
+_ENGINE = "catalift"
+
+Check = Callable[[Snapshot, Snapshot], None]
+"""Raises unless the two hold the same rows."""
+Spread = Callable[[Callable[[int], Add], list[int]], Iterable[Add]]
+"""Like ``map``."""
+
+
+def _key(add: Add) -> tuple[str, str]:
+    folder, slash, name = add.path.rpartition("/")
+    return folder + slash + name.partition(".")[0], add.deletion_vector.identity if add.deletion_vector else ""
+
+
+class Copy:
+    def __init__(self, table: Table, destination: str, origin: Origin) -> None:
+        self._transfer = open_transfer(table)
+        self._destination = destination
+        self._origin = origin
+        self.table = self._transfer.table
+        self.source = self._transfer.snapshot
+        self._wanted: dict[tuple[str, str], int] = {}
+        for index, file in enumerate(self.source.files):
+            vector = vector_for(file)
+            self._wanted[as_uri(stem_for(file, self.source)), vector.identity if vector else ""] = index
+
+    def read_back(self) -> Log | None:
+        """The copy's log, if it is level with the source. Someone else's work there is an error."""
+        log = self._current()
+        if log is None or self._changes_to_description(log) or self._wanted.keys() != set(map(_key, log.adds)):
+            return None
+        return log
+
+    def _current(self) -> Log | None:
+        log = delta_log.find(self._destination)
+        if log and not self._origin.same_as(claims.holder(self._destination)):
+            raise claims.occupied(self._destination)
+        if log and log.commit.get("engineInfo") != _ENGINE:
+            raise CataliftError(
+                f"someone else has written to its copy in {locations.for_user(self._destination)}",
+                "To keep their work, exclude the table; to copy it afresh, move that folder away",
+            )
+        return log
+
+    def _changes_to_description(self, log: Log | None) -> list[Line]:
+        protocol, metadata = self._transfer.describe(log)
+        if log:
+            metadata = replace(metadata, id=log.metadata.id, created_time=log.metadata.created_time)
+        else:
+            metadata = replace(metadata, id=str(uuid.uuid4()), created_time=int(time.time() * 1000))
+        lines = [] if log and log.protocol == protocol else [Line(protocol=protocol)]
+        lines += [] if log and log.metadata == metadata else [Line(meta_data=metadata)]
+        held = log.domains if log else ()
+        return lines + [Line(domain_metadata=domain) for domain in self._transfer.domains if domain not in held]
+
+    def write(self, connection: duckdb.DuckDBPyConnection, check: Check, spread: Spread) -> None:
+        """Copies what ``read_back`` missed, and commits it. Rows are checked first, so no reader sees a wrong one."""
+        claims.claim(self._destination, self._origin)
+        log = self._current()
+        version = log.version + 1 if log else 0
+        described = self._changes_to_description(log)
+        earlier = log.adds if log else ()
+        kept = {key: add for add in earlier if (key := _key(add)) in self._wanted}
+        if described:
+            # Under a new schema, a file may have to be written another way.
+            kept = {key: add for key, add in kept.items() if add.path == as_uri(self._transfer.path(self._wanted[key]))}
+        missing = [index for key, index in self._wanted.items() if key not in kept]
+        added = list(spread(lambda index: self._transfer.carry(index, self._destination, connection), missing))
+        added = [replace(a, default_row_commit_version=version) if a.base_row_id is not None else a for a in added]
+        removed = [add for add in earlier if _key(add) not in kept]
+        protocol, metadata = self._transfer.describe(log)
+        # The files that stay were checked when they were committed, and read the same unless the schema has changed.
+        unchecked = {_key(add): add for add in added} | (kept if described else {})
+        source = replace(self.source, files=tuple(self.source.files[self._wanted[key]] for key in unchecked))
+        check(source, Log(self._destination, version, protocol, metadata, tuple(unchecked.values())).snapshot())
+        now = max(int(time.time() * 1000), log.commit.get("timestamp", 0) + 1 if log else 0)
+        lines = [Line(commit_info=self._commit_info(now, metadata)), *described]
+        lines += [Line(remove=_removal(add, now)) for add in removed] + [Line(add=add) for add in added]
+        try:
+            delta_log.append(self._destination, version, lines)
+        except FileExistsError as error:
+            raise CataliftError("someone else wrote to its copy at the same moment", "Run again") from error
+
+    def _commit_info(self, now: int, metadata: delta_log.Metadata) -> dict[str, Any]:
+        stamped = metadata.properties.get("delta.enableInCommitTimestamps", "").lower() == "true"
+        return ({"inCommitTimestamp": now} if stamped else {}) | {
+            "timestamp": now,
+            "operation": self._transfer.operation,
+            "operationParameters": {"source": self._origin.name, "sourceVersion": self.source.version},
+            "isBlindAppend": False,
+            "engineInfo": _ENGINE,
+        }
+
+
+def _removal(add: Add, now: int) -> Remove:
+    return Remove(
+        path=add.path,
+        data_change=True,
+        deletion_timestamp=now,
+        extended_file_metadata=True,
+        partition_values=add.partition_values or {},
+        size=add.size,
+        deletion_vector=add.deletion_vector,
+    )

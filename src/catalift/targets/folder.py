@@ -1,0 +1,103 @@
+"""A rehearsal catalog: a folder of Delta tables, and a manifest with one small file for each object."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+
+from catalift.model import locations
+from catalift.model.catalog import DATABRICKS, Entry, Rules
+from catalift.model.errors import CataliftError, FatalError
+from catalift.model.names import FullName
+from catalift.storage import files
+
+VERSION = 1
+# No catalog's name holds a period, so this folder can never be one's.
+_MANIFEST = "catalog.manifest"
+
+_Stored = TypeVar("_Stored")
+
+
+class _Container(msgspec.Struct, omit_defaults=True):
+    version: int
+    comment: str | None = None
+    properties: dict[str, str] = {}
+
+
+class FolderCatalog:
+    rules = Rules(
+        name=re.compile(r"[^. /\x00-\x1f\x7f]{1,250}"),
+        naming="up to 250 characters, with no period, space, slash or control character",
+        governs=DATABRICKS.governs | {"file"},
+        reads=files.SCHEMES,
+    )
+
+    def __init__(self, location: str) -> None:
+        self.address = locations.for_user(location)
+        self.storage: str | None = location
+        self._manifest = f"{location}/{_MANIFEST}"
+        if files.is_file(location):
+            raise FatalError(f"The target {self.address} is a file", "Give a folder")
+
+    def _file(self, *parts: str) -> str:
+        if not all(map(self.rules.name.fullmatch, parts)):
+            raise CataliftError(f"{'.'.join(parts)} is not a name that the target accepts")
+        return f"{self._manifest}/{'/'.join(parts)}.json"
+
+    def _names(self, *parts: str) -> list[str]:
+        names = files.names_in("/".join([self._manifest, *parts]))
+        return [name.removesuffix(".json") for name in names if name.endswith(".json")]
+
+    def _read(self, kind: type[_Stored], *parts: str) -> _Stored:
+        try:
+            return msgspec.json.decode(files.read(self._file(*parts)), type=kind)
+        except msgspec.DecodeError as error:
+            raise FatalError(
+                f"{locations.for_user(self._file(*parts))} is damaged ({error})", "Remove it and run again"
+            ) from error
+
+    def catalogs(self) -> list[str]:
+        names = self._names()
+        if any(self._read(_Container, name).version > VERSION for name in names):
+            raise FatalError(f"The catalog in {self.address} was written by a newer catalift", "Upgrade catalift")
+        return names
+
+    def schemas(self, catalog: str) -> list[str]:
+        return self._names(catalog)
+
+    def has_schema(self, catalog: str, schema: str) -> bool:
+        return files.is_file(self._file(catalog, schema))
+
+    def entries(self, catalog: str, schema: str) -> Iterator[Entry]:
+        return (self._read(Entry, catalog, schema, name) for name in self._names(catalog, schema))
+
+    def get(self, name: FullName) -> Entry | None:
+        try:
+            return self._read(Entry, *name) if all(map(self.rules.name.fullmatch, name)) else None
+        except FileNotFoundError:
+            return None
+
+    def create_catalog(self, catalog: str) -> None:
+        with suppress(FileExistsError):
+            self._write(_Container(VERSION), catalog)
+
+    def create_schema(self, catalog: str, schema: str, comment: str | None, properties: dict[str, str]) -> None:
+        with suppress(FileExistsError):
+            self._write(_Container(VERSION, comment, properties), catalog, schema)
+
+    def create(self, entry: Entry) -> None:
+        try:
+            self._write(entry, *entry.name)
+        except FileExistsError as error:
+            raise CataliftError(f"{entry.name} already exists") from error
+
+    def replace(self, entry: Entry) -> None:
+        self._write(entry, *entry.name, exclusive=False)
+
+    def close(self) -> None:
+        pass
+
+    def _write(self, value: object, *parts: str, exclusive: bool = True) -> None:
+        files.write(self._file(*parts), msgspec.json.encode(value) + b"\n", exclusive=exclusive)

@@ -1,0 +1,37 @@
+"""Reads all that a plan must know of a target, so that the planner itself asks nothing."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from catalift.model.catalog import Held, Holdings, Origin
+from catalift.model.names import FullName
+from catalift.storage import claims, files
+from catalift.targets import Target
+
+_READERS = 4
+
+
+def read_holdings(target: Target, storage: str | None) -> Holdings:
+    """Every catalog is read, since a path may not overlap that of a table in any of them."""
+    catalogs = target.catalogs()
+    schemas = [(catalog, schema) for catalog in catalogs for schema in target.schemas(catalog)]
+    entries: dict[FullName, Held] = {}
+    with ThreadPoolExecutor(_READERS) as pool:
+        for found in pool.map(lambda schema: [entry.held() for entry in target.entries(*schema)], schemas):
+            for held in found:
+                name = FullName(*(part.lower() for part in held.name))
+                # The open-source server tells `T` from `t`, and Databricks does not, so either takes the name.
+                if name not in entries or held.name != name:
+                    entries[name] = held if held.name == name else Held(held.name, held.location)
+    copies = {held.location for held in entries.values() if held.copied and held.location}
+    folders: dict[str, Origin | None] = {
+        folder: claims.holder(folder) for folder in copies | _folders(storage) if not claims.is_empty(folder)
+    }
+    return Holdings(frozenset(catalogs), frozenset(schemas), entries, folders)
+
+
+def _folders(storage: str | None) -> set[str]:
+    """Those at the depth of ``catalog/schema/table``."""
+    found = {storage} if storage else set()
+    for _ in FullName._fields:
+        found = {f"{folder}/{name}" for folder in found for name in files.names_in(folder) if "." not in name}
+    return found

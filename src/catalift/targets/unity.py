@@ -1,0 +1,159 @@
+"""The open-source Unity Catalog server as a target."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from catalift.model import locations, types
+from catalift.model.catalog import Entry, Rules
+from catalift.model.errors import CataliftError
+from catalift.model.names import FullName
+from catalift.model.objects import Column, columns_from_json
+from catalift.storage import files
+from catalift.targets.unity_client import RefusedError, UnityClient
+
+_TYPE_NAMES = {"tinyint": "BYTE", "smallint": "SHORT", "bigint": "LONG", "varchar": "STRING", "void": "NULL"}
+
+
+class UnityCatalog:
+    rules = Rules(
+        name=re.compile(r"[a-zA-Z0-9_@-]{1,255}"),
+        naming="up to 255 ASCII letters, digits, and _ @ -",
+        governs=frozenset({"file", "s3", "abfs", "abfss", "gs"}),
+        reads=files.SCHEMES,
+        longest_comment=65_535,
+    )
+    storage: str | None = None
+
+    def __init__(self, address: str, token: str | None) -> None:
+        self._client = UnityClient(address, token)
+        self.address = self._client.address
+
+    def catalogs(self) -> list[str]:
+        return [catalog["name"] for catalog in self._client.pages("catalogs")]
+
+    def schemas(self, catalog: str) -> list[str]:
+        return [schema["name"] for schema in self._client.pages("schemas", catalog_name=catalog)]
+
+    def has_schema(self, catalog: str, schema: str) -> bool:
+        return self._client.find("schemas", f"{catalog}.{schema}") is not None
+
+    def entries(self, catalog: str, schema: str) -> Iterator[Entry]:
+        return map(_entry, self._client.pages("tables", catalog_name=catalog, schema_name=schema))
+
+    def get(self, name: FullName) -> Entry | None:
+        found = self._client.find("tables", str(name)) if all(map(self.rules.name.fullmatch, name)) else None
+        return found and _entry(found)
+
+    def create_catalog(self, catalog: str) -> None:
+        self._create_container("catalogs", {"name": catalog})
+
+    def create_schema(self, catalog: str, schema: str, comment: str | None, properties: dict[str, str]) -> None:
+        body = {"name": schema, "catalog_name": catalog, "comment": comment, "properties": properties}
+        self._create_container("schemas", body)
+
+    def _create_container(self, kind: str, body: object) -> None:
+        try:
+            self._client.call("POST", kind, body=body)
+        except RefusedError as error:
+            if not error.code.endswith("ALREADY_EXISTS"):
+                raise
+
+    def create(self, entry: Entry) -> None:
+        try:
+            self._client.call("POST", "tables", body=_request(entry))
+        except RefusedError as error:
+            # With authorization on, the server calls a duplicate "Access denied".
+            if self.get(entry.name):
+                raise CataliftError(f"{entry.name} already exists") from error
+            raise
+
+    def replace(self, entry: Entry) -> None:
+        """The server cannot alter a table, so it is dropped and made again. That leaves its files alone."""
+        name = str(entry.name)
+        old = self._client.call("GET", "tables", name)
+        grants = self._client.call("GET", "permissions", "table", name).get("privilege_assignments") or ()
+        self._client.call("DELETE", "tables", name)
+        try:
+            self.create(entry)
+        except CataliftError:
+            self.create(_entry(old))
+            self._restore_access(name, grants, old.get("owner"))
+            raise
+        self._restore_access(name, grants, old.get("owner"))
+
+    def _restore_access(self, name: str, grants: Any, owner: str | None) -> None:
+        if changes := [{"principal": g["principal"], "add": g["privileges"], "remove": []} for g in grants]:
+            self._client.call("PATCH", "permissions", "table", name, body={"changes": changes})
+        if owner and owner != self._client.call("GET", "tables", name).get("owner"):
+            self._client.call("PATCH", "tables", name, body={"owner": owner})
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _request(entry: Entry) -> dict[str, Any]:
+    request = {
+        "catalog_name": entry.name.catalog,
+        "schema_name": entry.name.schema,
+        "name": entry.name.name,
+        "columns": [_column(column, position, entry) for position, column in enumerate(entry.columns)],
+        "comment": entry.comment,
+        "properties": entry.properties,
+    }
+    if entry.kind == "view":
+        parents = {"dependencies": [{"table": {"table_full_name": str(parent)}} for parent in entry.parents]}
+        return request | {"table_type": "VIEW", "view_definition": entry.text, "view_dependencies": parents}
+    assert entry.format is not None
+    assert entry.location is not None
+    storage = {"data_source_format": entry.format.upper(), "storage_location": locations.to_uri(entry.location)}
+    return request | {"table_type": "EXTERNAL"} | storage
+
+
+def _column(column: Column, position: int, entry: Entry) -> dict[str, Any]:
+    kind = types.parse(column.type)
+    name = kind.name if isinstance(kind, types.Scalar) else type(kind).__name__
+    precision, scale = kind.size if isinstance(kind, types.Scalar) and name == "decimal" else (None, None)
+    partitioned = column.name in entry.partition_columns
+    return {
+        "name": column.name,
+        "type_text": types.render(kind, comments=False),
+        "type_json": msgspec.json.encode(column.to_json()).decode(),
+        "type_name": _TYPE_NAMES.get(name, name.upper()),
+        "type_precision": precision,
+        "type_scale": scale,
+        "position": position,
+        "comment": column.comment,
+        "nullable": column.nullable,
+        "partition_index": entry.partition_columns.index(column.name) if partitioned else None,
+    }
+
+
+def _entry(info: dict[str, Any]) -> Entry:
+    listed = sorted(info.get("columns") or (), key=lambda column: column.get("position") or 0)
+    partitions = sorted((c["partition_index"], c["name"]) for c in listed if c.get("partition_index") is not None)
+    dependencies = (info.get("view_dependencies") or {}).get("dependencies") or ()
+    parents = (item["table"]["table_full_name"].split(".") for item in dependencies if item.get("table"))
+    location = info.get("storage_location")
+    return Entry(
+        FullName(info["catalog_name"], info["schema_name"], info["name"]),
+        "view" if "VIEW" in (info.get("table_type") or "") else "table",
+        _columns(listed),
+        info.get("comment") or None,
+        info.get("properties") or {},
+        (info.get("data_source_format") or "").lower() or None,
+        location and locations.from_uri(location, "file://"),
+        tuple(name for _, name in partitions),
+        info.get("view_definition"),
+        tuple(FullName(*parts) for parts in parents if len(parts) == len(FullName._fields)),
+    )
+
+
+def _columns(listed: list[dict[str, Any]]) -> tuple[Column, ...]:
+    try:
+        return columns_from_json('{"fields":[' + ",".join(column.get("type_json") or "" for column in listed) + "]}")
+    except CataliftError:
+        # Older servers let other tools register columns with no valid JSON.
+        return tuple(Column(c["name"], types.canonical(c.get("type_text") or ""), c.get("comment")) for c in listed)
