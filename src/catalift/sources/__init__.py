@@ -1,0 +1,49 @@
+"""Metadata in. Each back end loads only when an address names it."""
+
+import re
+from collections.abc import Iterator
+from typing import Protocol
+
+from catalift.model.errors import FatalError, suggest
+from catalift.model.names import Selection
+from catalift.model.objects import HiveObject
+
+_SCHEMES = ("thrift", "postgresql", "mysql", "mssql", "sqlite")
+
+
+class Source(Protocol):
+    address: str
+    """The source's identity: canonical, with no password, and usable again as an address."""
+
+    def read(self, selection: Selection) -> Iterator[HiveObject]:
+        """The selected schemas, tables, views and functions. A schema comes before what it holds."""
+        ...
+
+
+def open_source(address: str, password: str | None = None) -> Source:
+    """Checks the address. Nothing connects until ``read``."""
+    from catalift.engines import databases
+
+    if address.lstrip().lower().startswith("thrift:"):
+        from catalift.sources.thrift import ThriftSource
+
+        return ThriftSource(address)
+    if databases.is_database(address):
+        from catalift.sources.database import DatabaseSource
+
+        return DatabaseSource(databases.parse_address(address, password))
+    raise _unknown(address)
+
+
+def _unknown(address: str) -> FatalError:
+    """Quotes only the scheme, since the rest may hold a password."""
+    fix = "Use thrift://HOST:9083, or the metastore's database: postgresql://, mysql://, mssql:// or sqlite:///"
+    match = re.match(r"\s*(?:jdbc:)?([A-Za-z][\w+]*):/", address)
+    if not match:
+        return FatalError("The source is not an address", fix)
+    scheme = match[1].lower()
+    if scheme in ("hive", "hive2"):
+        return FatalError("The source is the address of HiveServer2, not of the metastore", fix)
+    return FatalError(
+        f"No source has an address that starts with {scheme}://", f"{suggest(scheme, _SCHEMES)} {fix}".strip()
+    )

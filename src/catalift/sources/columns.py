@@ -1,0 +1,118 @@
+"""The columns that Spark reads, out of the two schemas that a table may carry: Spark's and Hive's."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from catalift.model import types
+from catalift.model.errors import CataliftError
+from catalift.model.objects import Column, columns_from_json
+from catalift.sources.avro import avro_columns
+from catalift.sources.parameters import PARTITION_COLUMNS, SCHEMA, SCHEMA_PARTS, read_list
+from catalift.sources.stored import StoredTable
+
+FROM_DESERIALIZER = "from deserializer"
+_DUMMY = [Column("col", "array<string>")]
+_OLD_FILES_DEFAULT = re.compile(r'"EXISTS_DEFAULT"\s*:\s*"(?!NULL"|CAST\(NULL AS )', re.I)
+
+Layout = tuple[tuple[Column, ...], tuple[str, ...]]
+"""All the columns in order, and the names of those that partition the table."""
+
+
+@lru_cache(maxsize=65536)
+def hive_column(name: str | None, kind: str | None, comment: str | None) -> Column:
+    """Cached, since the same few columns recur in thousands of tables."""
+    return Column(name or "", types.canonical(kind or ""), None if comment == FROM_DESERIALIZER else comment or None)
+
+
+def view_columns(view: StoredTable) -> tuple[Column, ...]:
+    return _spark_columns(view.parameters) or (*view.columns, *view.partition_keys)
+
+
+def delta_layout(table: StoredTable) -> Layout:
+    """Only a hint, since the truth is in the log. Delta leaves partition columns where they were declared."""
+    columns = _spark_columns(table.parameters)
+    return _hive_layout(table) if columns is None else (columns, read_list(table.parameters, PARTITION_COLUMNS))
+
+
+def data_source_layout(table: StoredTable) -> Layout:
+    """Spark never looks at Hive's columns here. They stand in only where Spark would infer a schema from files."""
+    return _spark_layout(table) or _hive_layout(table)
+
+
+def serde_layout(table: StoredTable, format: str) -> Layout:
+    """Spark's schema only restores the case of names. Once Hive's differs in more, Spark goes by Hive's."""
+    hive = _layout(_deserialized(table, format), table.partition_keys)
+    spark = _spark_layout(table)
+    respected = any(
+        k.lower() == "respectsparkschema" and v.lower() == "true" for k, v in table.serde_parameters.items()
+    )
+    return spark if spark and (respected or _alike(spark[0], hive[0])) else hive
+
+
+def fills_old_files(table: StoredTable) -> bool:
+    """Whether Spark reads a column's default, not NULL, from files that lack the column."""
+    schema = _schema_json(table.parameters) or ""
+    return "EXISTS_DEFAULT" in schema and _OLD_FILES_DEFAULT.search(schema) is not None
+
+
+def _schema_json(parameters: Mapping[str, str]) -> str | None:
+    if SCHEMA in parameters:
+        return parameters[SCHEMA]
+    if f"{SCHEMA_PARTS[1]}0" in parameters and SCHEMA_PARTS[0] not in parameters:
+        raise CataliftError(f"its metadata is corrupt: the property {SCHEMA_PARTS[0]} is missing")
+    return "".join(read_list(parameters, SCHEMA_PARTS)) or None
+
+
+def _spark_columns(parameters: Mapping[str, str]) -> tuple[Column, ...] | None:
+    schema = _schema_json(parameters)
+    return None if schema is None else columns_from_json(schema)
+
+
+def _spark_layout(table: StoredTable) -> Layout | None:
+    columns = _spark_columns(table.parameters)
+    if not columns:
+        return None
+    names = read_list(table.parameters, PARTITION_COLUMNS)
+    if not names:
+        return columns, ()
+    by_name = {column.name: column for column in columns}
+    if missing := [name for name in names if name not in by_name]:
+        raise CataliftError(f"its metadata is corrupt: the partition column {missing[0]} is not in its schema")
+    return _layout([column for column in columns if column.name not in names], [by_name[name] for name in names])
+
+
+def _hive_layout(table: StoredTable) -> Layout:
+    return _layout(() if list(table.columns) == _DUMMY else table.columns, table.partition_keys)
+
+
+def _layout(data: Sequence[Column], keys: Sequence[Column]) -> Layout:
+    return (*data, *keys), tuple([key.name for key in keys])
+
+
+def _deserialized(table: StoredTable, format: str) -> Sequence[Column]:
+    """Hive asks these SerDes for the columns, whatever the metastore says."""
+    if format == "csv":
+        return [Column(column.name, "string", column.comment) for column in table.columns]
+    if format == "avro":
+        literal = table.parameters.get("avro.schema.literal") or table.serde_parameters.get("avro.schema.literal")
+        if literal and literal != "none":
+            return avro_columns(literal)
+    return table.columns
+
+
+def _alike(spark: Sequence[Column], hive: Sequence[Column]) -> bool:
+    if spark == hive:
+        return True
+    return len(spark) == len(hive) and all(
+        a.name.lower() == b.name.lower() and (a.type == b.type or _shape(a.type) == _shape(b.type))
+        for a, b in zip(spark, hive, strict=True)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _shape(kind: str) -> str:
+    try:
+        return types.render(types.parse(kind), comments=False).lower()
+    except CataliftError:
+        return kind.lower()

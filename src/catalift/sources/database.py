@@ -1,0 +1,174 @@
+"""Reads a metastore straight from its database, with the same few queries however many tables it holds."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
+from sys import intern
+from typing import Any
+
+from catalift.engines.databases import DatabaseAddress, Snapshot, open_snapshot
+from catalift.model.errors import FatalError
+from catalift.model.locations import parse_partition_folder
+from catalift.model.names import Selection
+from catalift.model.objects import Column, Function, HiveObject, Schema
+from catalift.sources import statistics
+from catalift.sources.columns import hive_column
+from catalift.sources.decoder import decode_function, decode_relation, decode_schema, tracks_partitions
+from catalift.sources.stored import StoredPartition, StoredTable
+from catalift.sql.quoting import string
+
+# Words in capitals that follow a dot, FROM or JOIN are the metastore's names, and get the dialect's quotes.
+_NAME = re.compile(r"(\.|FROM |JOIN )([A-Z][A-Z_0-9]*)\b")
+_QUOTED = {"mysql": r"\1`\2`", "mssql": r"\1[\2]", "postgresql": r'\1"\2"', "sqlite": r"\1[\2]"}
+_NO_TABLE = re.compile(r"no such table|relation .* does not exist|table .* doesn't exist|invalid object name", re.I)
+
+_SCHEMAS = "SELECT * FROM DBS"
+_SCHEMA_PARAMETERS = "SELECT p.DB_ID, p.PARAM_KEY, p.PARAM_VALUE FROM DATABASE_PARAMS p"
+_TABLES = """
+    SELECT t.TBL_ID, t.DB_ID, s.CD_ID, t.TBL_NAME, t.TBL_TYPE, t.OWNER, t.CREATE_TIME,
+           t.VIEW_EXPANDED_TEXT, t.VIEW_ORIGINAL_TEXT, s.LOCATION, d.SLIB, s.INPUT_FORMAT
+    FROM TBLS t LEFT JOIN SDS s ON s.SD_ID = t.SD_ID LEFT JOIN SERDES d ON d.SERDE_ID = s.SERDE_ID
+    WHERE {chosen}"""
+_TABLE_PARAMETERS = """
+    SELECT t.TBL_ID, p.PARAM_KEY, p.PARAM_VALUE FROM TBLS t JOIN TABLE_PARAMS p ON p.TBL_ID = t.TBL_ID WHERE {chosen}"""
+_SERDE_PARAMETERS = """
+    SELECT t.TBL_ID, p.PARAM_KEY, p.PARAM_VALUE
+    FROM TBLS t JOIN SDS s ON s.SD_ID = t.SD_ID JOIN SERDE_PARAMS p ON p.SERDE_ID = s.SERDE_ID WHERE {chosen}"""
+_COLUMNS = """
+    SELECT c.CD_ID, c.COLUMN_NAME, c.TYPE_NAME, c.COMMENT FROM COLUMNS_V2 c
+    WHERE c.CD_ID IN (SELECT s.CD_ID FROM TBLS t JOIN SDS s ON s.SD_ID = t.SD_ID WHERE {chosen})
+    ORDER BY c.CD_ID, c.INTEGER_IDX"""
+_PARTITION_KEYS = """
+    SELECT t.TBL_ID, k.PKEY_NAME, k.PKEY_TYPE, k.PKEY_COMMENT
+    FROM TBLS t JOIN PARTITION_KEYS k ON k.TBL_ID = t.TBL_ID WHERE {chosen} ORDER BY t.TBL_ID, k.INTEGER_IDX"""
+_BUCKET_COLUMNS = """
+    SELECT t.TBL_ID, b.BUCKET_COL_NAME
+    FROM TBLS t JOIN SDS s ON s.SD_ID = t.SD_ID JOIN BUCKETING_COLS b ON b.SD_ID = s.SD_ID
+    WHERE s.NUM_BUCKETS > 0 AND {chosen} ORDER BY t.TBL_ID, b.INTEGER_IDX"""
+_PARTITIONS = """
+    SELECT t.TBL_ID, p.PART_ID, p.PART_NAME, s.LOCATION, d.SLIB, s.INPUT_FORMAT
+    FROM TBLS t JOIN PARTITIONS p ON p.TBL_ID = t.TBL_ID
+    LEFT JOIN SDS s ON s.SD_ID = p.SD_ID LEFT JOIN SERDES d ON d.SERDE_ID = s.SERDE_ID WHERE {chosen}"""
+_PARTITION_STATISTICS = """
+    SELECT p.PART_ID, v.PARAM_KEY, v.PARAM_VALUE
+    FROM TBLS t JOIN PARTITIONS p ON p.TBL_ID = t.TBL_ID JOIN PARTITION_PARAMS v ON v.PART_ID = p.PART_ID
+    WHERE v.PARAM_KEY IN ({statistics}) AND {chosen}"""
+_FUNCTIONS = """
+    SELECT t.DB_ID, t.FUNC_NAME, t.CLASS_NAME, t.OWNER_NAME, r.RESOURCE_URI
+    FROM FUNCS t LEFT JOIN FUNC_RU r ON r.FUNC_ID = t.FUNC_ID WHERE {chosen} ORDER BY t.FUNC_ID, r.INTEGER_IDX"""
+
+_NOTHING: dict[str, str] = {}
+
+
+class DatabaseSource:
+    def __init__(self, database: DatabaseAddress) -> None:
+        self.address = str(database)
+        self._database = database
+
+    def read(self, selection: Selection) -> Iterator[HiveObject]:
+        # All is fetched before anything is yielded, so that a slow caller does not hold the transaction open.
+        try:
+            with open_snapshot(self._database) as snapshot:
+                reader = _Reader(snapshot, self._database.dialect, selection)
+                tables, functions = reader.tables(), reader.functions()
+        except FatalError as error:
+            if missing := _NO_TABLE.search(error.cause):
+                raise FatalError(
+                    f"{self.address} is not a Hive metastore ({error.cause[missing.start() :]})",
+                    "Use the database that javax.jdo.option.ConnectionURL names in hive-site.xml",
+                ) from None
+            raise
+        yield from sorted(reader.schemas.values(), key=lambda schema: schema.name)
+        tables.sort(key=lambda table: (table.schema, table.name), reverse=True)
+        while tables:
+            yield decode_relation(tables.pop())
+        yield from functions
+
+
+class _Reader:
+    def __init__(self, snapshot: Snapshot, dialect: str, selection: Selection) -> None:
+        self._snapshot = snapshot
+        self._quoted = _QUOTED[dialect]
+        self._selection = selection
+        self._chosen = ""
+        self.schemas = self._schemas()
+        self._chosen = f"t.DB_ID IN ({', '.join(str(int(key)) for key in self.schemas) or 'NULL'})"
+
+    def _sql(self, query: str) -> str:
+        text = _NAME.sub(self._quoted, query.replace("{chosen}", self._chosen))
+        return text.replace("{statistics}", ", ".join(map(string, statistics.KEYS)))
+
+    def _rows(self, query: str) -> Iterator[tuple[Any, ...]]:
+        return self._snapshot.rows(self._sql(query))
+
+    def _schemas(self) -> dict[int, Schema]:
+        # Only since Hive 3 does DBS have a catalog column, so its columns are taken as they come.
+        with closing(self._snapshot.cursor()) as cursor:
+            cursor.execute(self._sql(_SCHEMAS))
+            names = [column[0].upper() for column in cursor.description]
+            rows = [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        if not {"DB_ID", "NAME", "DB_LOCATION_URI", "DESC"} <= set(names):
+            raise FatalError("no such table: DBS with Hive's columns")
+        parameters = self._parameters(_SCHEMA_PARAMETERS)
+        return {
+            row["DB_ID"]: decode_schema(
+                row["NAME"], row["DB_LOCATION_URI"], row["DESC"], row.get("OWNER_NAME"), parameters[row["DB_ID"]]
+            )
+            for row in rows
+            if (row.get("CTLG_NAME") or "hive") == "hive" and row["NAME"] and self._selection.may_have(row["NAME"])
+        }
+
+    def tables(self) -> list[StoredTable]:
+        tables: dict[int, StoredTable] = {}
+        descriptors: dict[int, int] = {}
+        for key, schema_key, descriptor, name, *rest in self._rows(_TABLES):
+            schema = self.schemas[schema_key].name
+            if name and self._selection.has(schema, name):
+                tables[key] = StoredTable(schema, name, *rest)
+                descriptors[key] = descriptor
+        parameters = self._parameters(_TABLE_PARAMETERS)
+        serde_parameters = self._parameters(_SERDE_PARAMETERS)
+        columns, partition_keys = self._columns(_COLUMNS), self._columns(_PARTITION_KEYS)
+        buckets = {key: [row[1] for row in rows] for key, rows in groupby(self._rows(_BUCKET_COLUMNS), itemgetter(0))}
+        partitions = self._partitions()
+        for key, table in tables.items():
+            table.parameters = parameters.get(key, _NOTHING)
+            table.serde_parameters = serde_parameters.get(key, _NOTHING)
+            table.columns = columns.get(descriptors[key], ())
+            table.partition_keys = partition_keys.get(key, ())
+            table.bucket_columns = buckets.get(key, ())
+            if key in partitions and tracks_partitions(table):
+                table.partitions = partitions[key]
+        return list(tables.values())
+
+    def functions(self) -> list[Function]:
+        return [
+            decode_function(schema, name, class_name, owner, [row[4] for row in rows if row[4]])
+            for (key, name, class_name, owner), rows in groupby(self._rows(_FUNCTIONS), itemgetter(0, 1, 2, 3))
+            if name and self._selection.has(schema := self.schemas[key].name, name)
+        ]
+
+    def _parameters(self, query: str) -> dict[int, dict[str, str]]:
+        found: dict[int, dict[str, str]] = defaultdict(dict)
+        for key, name, value in self._rows(query):
+            if value is not None:
+                found[key][intern(name)] = value
+        return found
+
+    def _columns(self, query: str) -> dict[int, tuple[Column, ...]]:
+        return {
+            key: tuple([hive_column(name, kind, comment) for _, name, kind, comment in rows])
+            for key, rows in groupby(self._rows(query), itemgetter(0))
+        }
+
+    def _partitions(self) -> dict[int, list[StoredPartition]]:
+        figures = self._parameters(_PARTITION_STATISTICS)
+        found: dict[int, list[StoredPartition]] = defaultdict(list)
+        for table, key, name, location, serde, input_format in self._rows(_PARTITIONS):
+            values = [pair[1] for pair in map(parse_partition_folder, (name or "").split("/")) if pair]
+            classes = serde and intern(serde), input_format and intern(input_format)
+            found[table].append(StoredPartition(values, location, *classes, figures.get(key, _NOTHING)))
+        return found

@@ -1,0 +1,70 @@
+// The calls and fields of the Hive metastore that catalift reads. Hive 2.3, 3 and 4 have them all.
+// Field numbers are Hive's. A field that is left out here is skipped on the wire.
+
+struct FieldSchema { 1: string name, 2: string type, 3: string comment }
+
+struct SerDeInfo { 2: string serializationLib, 3: map<string, string> parameters }
+
+struct StorageDescriptor {
+  1: list<FieldSchema> cols,
+  2: string location,
+  3: string inputFormat,
+  6: i32 numBuckets,
+  7: SerDeInfo serdeInfo,
+  8: list<string> bucketCols
+}
+
+// The same on the wire, less the columns that every partition repeats.
+struct PartitionStorage { 2: string location, 3: string inputFormat, 7: SerDeInfo serdeInfo }
+
+struct Database {
+  1: string name,
+  2: string description,
+  3: string locationUri,
+  4: map<string, string> parameters,
+  6: string ownerName
+}
+
+struct Table {
+  1: string tableName,
+  3: string owner,
+  4: i32 createTime,
+  7: StorageDescriptor sd,
+  8: list<FieldSchema> partitionKeys,
+  9: map<string, string> parameters,
+  10: string viewOriginalText,
+  11: string viewExpandedText,
+  12: string tableType
+}
+
+struct Partition { 1: list<string> values, 6: PartitionStorage sd, 7: map<string, string> parameters }
+
+struct ResourceUri { 2: string uri }
+
+struct Function { 3: string className, 4: string ownerName, 8: list<ResourceUri> resourceUris }
+
+enum ClientCapability { INSERT_ONLY_TABLES = 2 }
+
+struct ClientCapabilities { 1: list<ClientCapability> values }
+
+struct GetTablesRequest { 1: string dbName, 2: list<string> tblNames, 3: ClientCapabilities capabilities }
+
+struct GetTablesResult { 1: list<Table> tables }
+
+// Each of Hive's exceptions is a message and no more, so one type stands for all.
+exception Failure { 1: string message }
+
+service ThriftHiveMetastore {
+  string getVersion()
+  list<string> get_all_databases() throws (1: Failure o1)
+  Database get_database(1: string name) throws (1: Failure o1, 2: Failure o2)
+  list<string> get_all_tables(1: string db_name) throws (1: Failure o1)
+  GetTablesResult get_table_objects_by_name_req(1: GetTablesRequest req)
+    throws (1: Failure o1, 2: Failure o2, 3: Failure o3)
+  list<string> get_partition_names(1: string db_name, 2: string tbl_name, 3: i16 max_parts)
+    throws (1: Failure o1, 2: Failure o2)
+  list<Partition> get_partitions_by_names(1: string db_name, 2: string tbl_name, 3: list<string> names)
+    throws (1: Failure o1, 2: Failure o2, 3: Failure o3)
+  list<string> get_functions(1: string dbName, 2: string pattern) throws (1: Failure o1)
+  Function get_function(1: string dbName, 2: string funcName) throws (1: Failure o1, 2: Failure o2)
+}

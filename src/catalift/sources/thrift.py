@@ -1,0 +1,182 @@
+"""Reads a metastore through its Thrift service, in batches on a few connections."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from catalift.model.errors import FatalError
+from catalift.model.names import Selection
+from catalift.model.objects import Column, Function, HiveObject, Schema, Table, View
+from catalift.sources.columns import hive_column
+from catalift.sources.decoder import decode_function, decode_relation, decode_schema, tracks_partitions
+from catalift.sources.stored import StoredPartition, StoredTable
+from catalift.sources.thrift_client import IDL, Client, RefusedError, parse_servers
+
+CONNECTIONS = 4
+TABLES_PER_CALL = 50
+PARTITIONS_PER_CALL = 300
+
+# Without this, Hive 3 refuses any batch that holds an insert-only table.
+_CAPABILITIES = IDL.ClientCapabilities([IDL.ClientCapability.INSERT_ONLY_TABLES])
+
+
+class ThriftSource:
+    def __init__(self, address: str) -> None:
+        self._servers = parse_servers(address)
+        # Servers of one metastore may be listed in any order.
+        self.address = ",".join(map(str, sorted(self._servers)))
+
+    def read(self, selection: Selection) -> Iterator[HiveObject]:
+        pool = ThreadPoolExecutor(CONNECTIONS, "metastore")
+        try:
+            with closing(Client(self._servers)) as client:
+                yield from _Reader(client, selection).read(pool)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class _Listing(NamedTuple):
+    schema: Schema
+    tables: list[str]
+    functions: list[str]
+
+
+class _Reader:
+    def __init__(self, client: Client, selection: Selection) -> None:
+        self._call = client.call
+        self._selection = selection
+
+    def read(self, pool: ThreadPoolExecutor) -> Iterator[HiveObject]:
+        names = filter(self._selection.may_have, pool.submit(self._schema_names).result())
+        listings = [listing for listing in pool.map(self._list, names) if listing]
+        yield from (listing.schema for listing in listings)
+
+        batches = [(one.schema.name, batch) for one in listings for batch in _batches(one.tables, TABLES_PER_CALL)]
+        partitioned: list[Future[Table | View]] = []
+        for tables in pool.map(lambda batch: self._tables(*batch), batches):
+            for table in tables:
+                if tracks_partitions(table):
+                    partitioned.append(pool.submit(self._with_partitions, table))
+                else:
+                    yield decode_relation(table)
+        yield from (future.result() for future in partitioned)
+
+        functions = [(listing.schema.name, name) for listing in listings for name in listing.functions]
+        yield from pool.map(lambda function: self._function(*function), functions)
+
+    def _schema_names(self) -> list[str]:
+        """Also the test of health: a metastore that has lost its database refuses this too."""
+        try:
+            return sorted(self._call("get_all_databases"))
+        except RefusedError as error:
+            raise FatalError(
+                f"The metastore cannot list its schemas: {error.cause}", "See the metastore's log"
+            ) from None
+
+    def _list(self, name: str) -> _Listing | None:
+        try:
+            found = self._call("get_database", name)
+            contents = self._call("get_all_tables", name), self._call("get_functions", name, "*")
+        except RefusedError as error:
+            if name not in self._schema_names():
+                return None
+            # Going on would pass the schema off as empty.
+            raise FatalError(
+                f"The metastore cannot list the schema {name}: {error.cause}", f"Repair it, or pass --exclude {name}"
+            ) from None
+        schema = decode_schema(name, found.locationUri, found.description, found.ownerName, found.parameters or {})
+        tables, functions = (sorted(one for one in names if self._selection.has(name, one)) for names in contents)
+        return _Listing(schema, tables, functions)
+
+    def _tables(self, schema: str, names: Sequence[str]) -> list[StoredTable]:
+        """Halves a refused batch until the table at fault is alone."""
+        try:
+            request = IDL.GetTablesRequest(schema, list(names), _CAPABILITIES)
+            found = {table.tableName: table for table in self._call("get_table_objects_by_name_req", request).tables}
+            if all(name in found for name in names):
+                return [_stored(schema, found[name]) for name in names]
+            reason = "it is listed, but left out of the answer"
+        except RefusedError as error:
+            reason = error.cause
+        if len(names) > 1:
+            return [table for half in _halves(names) for table in self._tables(schema, half)]
+        listing = self._list(schema)
+        if not listing or names[0] not in listing.tables:
+            return []  # Dropped since it was listed.
+        return [StoredTable(schema, names[0], problem=f"the metastore cannot return it: {reason}")]
+
+    def _with_partitions(self, table: StoredTable) -> Table | View:
+        try:
+            batches = _batches(self._partition_names(table), PARTITIONS_PER_CALL)
+            table.partitions = [partition for batch in batches for partition in self._partitions(table, batch)]
+        except RefusedError as error:
+            self._schema_names()
+            table.problem = f"the metastore cannot return its partitions: {error.cause}"
+        return decode_relation(table)
+
+    def _partition_names(self, table: StoredTable) -> list[str]:
+        return list(self._call("get_partition_names", table.schema, table.name, -1))
+
+    def _partitions(self, table: StoredTable, names: Sequence[str]) -> list[StoredPartition]:
+        """Halves a refused batch, since a server may limit the partitions in one answer."""
+        try:
+            found = self._call("get_partitions_by_names", table.schema, table.name, list(names))
+        except RefusedError:
+            if len(names) == 1:
+                raise
+            return [partition for half in _halves(names) for partition in self._partitions(table, half)]
+        if len(found) < len(names) and len(found) < len(set(names).intersection(self._partition_names(table))):
+            raise RefusedError("some are listed, but left out of the answer")
+        return [_stored_partition(partition) for partition in found]
+
+    def _function(self, schema: str, name: str) -> Function:
+        try:
+            found = self._call("get_function", schema, name)
+        except RefusedError:
+            self._schema_names()
+            return Function(schema, name)
+        uris = [resource.uri for resource in found.resourceUris or () if resource.uri]
+        return decode_function(schema, name, found.className, found.ownerName, uris)
+
+
+def _batches(names: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [names[start : start + size] for start in range(0, len(names), size)]
+
+
+def _halves(names: Sequence[str]) -> list[Sequence[str]]:
+    return _batches(names, (len(names) + 1) // 2)
+
+
+def _columns(fields: list[Any] | None) -> tuple[Column, ...]:
+    return tuple([hive_column(field.name, field.type, field.comment) for field in fields or ()])
+
+
+def _stored(schema: str, table: Any) -> StoredTable:
+    storage = table.sd or IDL.StorageDescriptor()
+    serde = storage.serdeInfo or IDL.SerDeInfo()
+    return StoredTable(
+        schema,
+        table.tableName,
+        type=table.tableType,
+        owner=table.owner,
+        created=table.createTime,
+        expanded_text=table.viewExpandedText,
+        original_text=table.viewOriginalText,
+        location=storage.location,
+        serde=serde.serializationLib,
+        input_format=storage.inputFormat,
+        parameters=table.parameters or {},
+        serde_parameters=serde.parameters or {},
+        columns=_columns(storage.cols),
+        partition_keys=_columns(table.partitionKeys),
+        bucket_columns=(storage.bucketCols or ()) if (storage.numBuckets or 0) > 0 else (),
+    )
+
+
+def _stored_partition(partition: Any) -> StoredPartition:
+    storage = partition.sd or IDL.PartitionStorage()
+    serde = storage.serdeInfo and storage.serdeInfo.serializationLib
+    return StoredPartition(
+        partition.values or (), storage.location, serde, storage.inputFormat, partition.parameters or {}
+    )

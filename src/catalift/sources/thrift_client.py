@@ -1,0 +1,171 @@
+"""Calls to a Hive metastore, on one connection per thread. It reconnects, and fails over between servers."""
+
+import re
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import thriftpy2
+from thriftpy2.protocol import TBinaryProtocolFactory
+from thriftpy2.protocol.cybin import ProtocolError
+from thriftpy2.thrift import TApplicationException, TClient, TException
+from thriftpy2.transport import TBufferedTransportFactory
+
+from catalift.model.errors import CataliftError, FatalError
+
+IDL = thriftpy2.load(str(Path(__file__).with_name("metastore.thrift")), module_name="catalift_metastore_thrift")
+
+CONNECT_SECONDS = 5.0
+CALL_SECONDS = 600.0
+RECONNECT_PAUSES = (0.2, 1.0, 3.0)
+_ATTEMPTS = 3
+
+_SERVER = re.compile(r"\s*(?:thrift://)?(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?/?\s*")
+_BROKEN_LINE = (OSError, TException, ProtocolError)
+_USE_DATABASE = "Give the address of the metastore's database instead"
+_CHECK_PORT = "Use the address in hive.metastore.uris; its port is usually 9083"
+
+
+class Server(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"thrift://[{self.host}]:{self.port}" if ":" in self.host else f"thrift://{self.host}:{self.port}"
+
+
+def parse_servers(address: str) -> list[Server]:
+    """Reads one address, or several with commas between them as in ``hive.metastore.uris``."""
+    servers = []
+    for text in address.lower().strip(", \n").split(","):
+        match = _SERVER.fullmatch(text)
+        if not match or not 0 < int(match[2] or 9083) < 65536:
+            raise FatalError("The thrift address is malformed", "Write it as thrift://HOST:PORT, with no user or path")
+        servers.append(Server(match[1].strip("[]"), int(match[2] or 9083)))
+    return list(dict.fromkeys(servers))
+
+
+class RefusedError(CataliftError):
+    """The server is up, and cannot answer this call."""
+
+
+class _Line:
+    """A socket as thriftpy2's transports use one. It keeps the start of the first answer, which tells who is there."""
+
+    def __init__(self, server: Server) -> None:
+        self.socket = socket.create_connection(server, CONNECT_SECONDS)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.greeting = b""
+
+    def read(self, size: int) -> bytes:
+        data = self.socket.recv(size)
+        if not data:
+            raise ConnectionResetError("the server closed the connection")
+        self.greeting = self.greeting or data[:8]
+        return data
+
+    def write(self, data: bytes) -> None:
+        self.socket.sendall(data)
+
+    def flush(self) -> None:
+        """Writes are not held back."""
+
+    def close(self) -> None:
+        # Unlike close, shutdown wakes a thread that is waiting for an answer.
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+        self.socket.close()
+
+
+class Client:
+    def __init__(self, servers: Sequence[Server]) -> None:
+        self._servers = list(servers)
+        self._local = threading.local()
+        self._lines: list[_Line] = []
+        self._has_connected = False
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        self._closed.set()
+        for line in self._lines:
+            line.close()
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Raises ``RefusedError`` for what only this call suffers from, and ``FatalError`` when no server answers."""
+        for _ in range(_ATTEMPTS):
+            line, stub = self._connection()
+            try:
+                return getattr(stub, method)(*arguments)
+            except (IDL.Failure, TApplicationException) as error:
+                raise RefusedError((error.message or "it gives no reason").strip().partition("\n")[0][:300]) from None
+            except TimeoutError:
+                raise FatalError(
+                    f"The metastore did not answer within {CALL_SECONDS:.0f} seconds",
+                    f"Try again when it is less busy. Or: {_USE_DATABASE.lower()}",
+                ) from None
+            except _BROKEN_LINE:
+                line.close()
+                self._local.connection = None
+        # Hive hangs up on an object that it cannot serialize. Connecting once more tells that from a dead server.
+        self._connection()
+        raise RefusedError("it closes the connection instead")
+
+    def _connection(self) -> tuple[_Line, Any]:
+        connection: tuple[_Line, Any] | None = getattr(self._local, "connection", None)
+        if connection is None:
+            connection = self._local.connection = self._connect()
+        return connection
+
+    def _connect(self) -> tuple[_Line, Any]:
+        """A server that has answered before gets time to come back. A wrong address fails at once."""
+        errors: dict[Server, FatalError] = {}
+        for pause in (0, *(RECONNECT_PAUSES if self._has_connected else ())):
+            if self._closed.wait(pause):
+                raise FatalError("The connection to the metastore is closed")
+            for server in self._servers:
+                try:
+                    connection = self._greet(server)
+                except FatalError as error:
+                    errors[server] = error
+                else:
+                    self._servers = [server, *(other for other in self._servers if other != server)]
+                    self._has_connected = True
+                    return connection
+        raise FatalError("; ".join(error.cause for error in errors.values()), next(iter(errors.values())).fix)
+
+    def _greet(self, server: Server) -> tuple[_Line, Any]:
+        try:
+            line = _Line(server)
+        except (OSError, UnicodeError) as error:
+            raise FatalError(
+                f"Cannot reach {server}: {getattr(error, 'strerror', None) or error}",
+                "Check the address, and that the metastore is up and can be reached from here",
+            ) from None
+        self._lines.append(line)
+        transport = TBufferedTransportFactory().get_transport(line)
+        stub = TClient(IDL.ThriftHiveMetastore, TBinaryProtocolFactory().get_protocol(transport))
+        try:
+            stub.getVersion()
+        except _BROKEN_LINE as error:
+            line.close()
+            raise _stranger(server, line.greeting, error) from None
+        line.socket.settimeout(CALL_SECONDS)
+        return line, stub
+
+
+def _stranger(server: Server, greeting: bytes, error: Exception) -> FatalError:
+    """Says what is listening, from how it answered a metastore's call."""
+    if isinstance(error, TApplicationException):
+        return FatalError(f"{server} is a Thrift service but not a metastore, perhaps HiveServer2", _CHECK_PORT)
+    if greeting.startswith(b"HTTP/"):
+        return FatalError(f"{server} is a web server, not a metastore", _CHECK_PORT)
+    if greeting.startswith((b"\x03\x00", b"\x04\x00")):
+        cause = f"{server} asks for SASL: it is HiveServer2, or a metastore that needs Kerberos"
+        return FatalError(cause, f"For HiveServer2, try port 9083. For Kerberos, {_USE_DATABASE.lower()}")
+    if greeting.startswith(b"\x15\x03"):
+        return FatalError(f"{server} asks for TLS, which catalift does not speak over Thrift", _USE_DATABASE)
+    how = f"is silent for {CONNECT_SECONDS:g} seconds" if isinstance(error, TimeoutError) else "does not answer as one"
+    return FatalError(f"{server} is no metastore that catalift can talk to: it {how}", _CHECK_PORT)
