@@ -1,0 +1,53 @@
+"""Spark SQL as DuckDB's, for queries that rehearse a migration. The result is run and never stored."""
+
+from collections.abc import Callable, Iterator
+
+from sqlglot.errors import ErrorLevel, SqlglotError
+
+from catalift.model.errors import CataliftError
+from catalift.sql import references
+from catalift.sql.parsing import parse
+from catalift.sql.references import References, Words
+from catalift.sql.rename import rename, respell
+from catalift.sql.splice import Edit, splice
+from catalift.sql.tokens import printable, too_deep, with_backticks
+
+_FIX = "Run it on Spark or Databricks"
+_TABLE_FUNCTIONS = frozenset({"range", "explode", "explode_outer", "posexplode", "posexplode_outer", "inline"})
+
+
+def to_duckdb(text: str, relation: Callable[[Words], str], *, typed_by_user: bool = False) -> str:
+    """Translates exactly one read-only query.
+
+    ``relation`` gets each table's name as written, in lower case, and returns its unquoted name in DuckDB. With
+    ``typed_by_user``, double quotes hold names, so that a mistaken one is an error and never a string.
+    """
+    if typed_by_user:
+        text = with_backticks(text)
+    found = references.find(parse(text))
+    if outside := [*found.paths, *(f"{name}()" for name in found.table_functions if name not in _TABLE_FUNCTIONS)]:
+        raise CataliftError(f"its SQL reads {printable(outside[0])}, which is not a table or a view", _FIX)
+    if found.time_travel:
+        raise CataliftError("its SQL reads a table as of a version or a time", _FIX)
+    tree = parse(splice(text, _renames(text, found, relation)), known_functions=True).tree
+    try:
+        return tree.sql("duckdb", copy=False, identify=True, comments=False, unsupported_level=ErrorLevel.RAISE)
+    except RecursionError:
+        raise too_deep() from None
+    except SqlglotError as error:
+        raise CataliftError(f"its SQL cannot be run on DuckDB: {printable(str(error))}", _FIX) from None
+
+
+def _renames(text: str, found: References, relation: Callable[[Words], str]) -> Iterator[Edit]:
+    taken = set()
+    for use in found.tables:
+        name = relation(use.located)
+        taken.add(name.lower())
+        yield from rename(text, use, [name], found.prefixes)
+    # A CTE would hide the relation that has its name.
+    for part in found.cte_names:
+        if part.word in taken:
+            yield from respell(text, (part,), 1, [f"{part.word} (CTE)"])
+    for use in found.cte_uses:
+        if use.located[0] in taken:
+            yield from rename(text, use, [f"{use.located[0]} (CTE)"], found.prefixes)

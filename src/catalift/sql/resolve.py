@@ -1,0 +1,301 @@
+"""Checks that each column of a query exists, and names its output, with no engine.
+
+It knows no functions. Where only a function's result could tell which columns there are, any name passes.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from sqlglot import exp
+
+from catalift.model import types
+from catalift.model.errors import CataliftError
+from catalift.model.names import FullName
+from catalift.model.objects import Column
+from catalift.model.types import Array, DataType, Map
+from catalift.sql.parsing import call_name, is_star, parse
+from catalift.sql.references import is_path
+from catalift.sql.scope import Rows, Scope, Source, missing
+from catalift.sql.shapes import UNKNOWN, Output, generated_by, is_generator, likeness, name_of
+from catalift.sql.tokens import printable, too_deep
+
+__all__ = ["UNKNOWN", "output_columns"]
+
+_Ctes: TypeAlias = ChainMap[str, list[Output]]
+
+_MAX_COLUMNS = 100_000
+_LATE_CLAUSES = ("group", "having", "qualify", "windows", "order", "sort", "cluster", "distribute")
+_CALLS_WITH_A_UNIT = frozenset(
+    {"date_add", "date_diff", "dateadd", "datediff", "timediff", "timestampadd", "timestampdiff"}
+)
+
+
+def output_columns(text: str, columns_of: Callable[[FullName], Sequence[Column]]) -> list[str]:
+    """The names of a query's columns. Its tables have three-part names, which ``columns_of`` gets in lower case.
+
+    A name that Spark makes up from an expression is only a likeness. ``UNKNOWN`` in the list stands for any number
+    of columns that come from a function, so the list's length then says nothing.
+    """
+    tree = parse(text).tree
+    try:
+        return [column.name for column in _Resolver(columns_of, ChainMap()).query(tree, Scope())[0]]
+    except RecursionError:
+        raise too_deep() from None
+
+
+class _Resolver:
+    def __init__(self, columns_of: Callable[[FullName], Sequence[Column]], ctes: _Ctes) -> None:
+        self.columns_of = columns_of
+        self.ctes = ctes
+
+    def query(self, node: exp.Expr, outer: Scope) -> tuple[list[Output], Scope]:
+        """Its columns, and the scope of an ORDER BY that follows it."""
+        inside = self.with_ctes(node, outer)
+        if isinstance(node, exp.Select):
+            columns, scope = inside.select(node, outer)
+        elif isinstance(node, exp.SetOperation):
+            columns, scope = inside.set_operation(node, outer)
+        elif isinstance(node, exp.Subquery):
+            columns, scope = inside.query(node.this, outer)
+        else:
+            rows = inside.relation(node, outer)
+            columns, scope = rows.star, Scope(rows.sources, outer)
+        inside.check((node.args.get(clause) for clause in _LATE_CLAUSES), scope)
+        return columns, scope
+
+    def with_ctes(self, node: exp.Expr, outer: Scope) -> "_Resolver":
+        if not (clause := node.args.get("with_")):
+            return self
+        inside = _Resolver(self.columns_of, self.ctes.new_child())
+        for cte in clause.expressions:
+            name, declared = cte.alias.lower(), cte.alias_column_names
+            if clause.args.get("recursive") and isinstance(union := cte.this.unnest(), exp.SetOperation):
+                anchor = inside.with_ctes(union, outer).query(union.this, outer)[0]
+                inside.ctes[name] = _renamed(anchor, declared)
+            inside.ctes[name] = _renamed(inside.query(cte.this, outer)[0], declared)
+        return inside
+
+    def set_operation(self, node: exp.SetOperation, outer: Scope) -> tuple[list[Output], Scope]:
+        rights = [node.expression]
+        left = node.this
+        while isinstance(left, exp.SetOperation) and not left.args.get("with_"):
+            rights.append(left.expression)
+            left = left.this
+        columns, scope = self.query(left, outer)
+        for right in rights:
+            _check_width(columns, self.query(right, outer)[0], "the two sides of a set operation")
+        return columns, scope
+
+    def select(self, node: exp.Select, outer: Scope) -> tuple[list[Output], Scope]:
+        clause = node.args.get("from_")
+        rows = self.joined(self.relation(clause.this, outer) if clause else Rows([], []), node, outer)
+        for pivot in node.args.get("pivots") or ():
+            rows = self.pivot(rows, pivot, outer)
+        self.check([node.args.get("where")], Scope(rows.sources, outer))
+        # An item sees the aliases to its left.
+        output = Source(())
+        scope = Scope([*rows.sources, output], outer)
+        for item in node.expressions:
+            output.add(self.item(item, rows, scope))
+            if len(output.columns) > _MAX_COLUMNS:
+                raise CataliftError(f"its SQL gives more than {_MAX_COLUMNS:,} columns", "Select fewer")
+        return output.columns, scope
+
+    def item(self, item: exp.Expr, rows: Rows, scope: Scope) -> list[Output]:
+        if is_star(item):
+            *qualifier, star = _parts(item)
+            columns = scope.expand([part.name for part in qualifier]) if qualifier else rows.star
+            return _without(columns, star.args.get("except_") or [], scope)
+        if isinstance(item, exp.QueryTransform):
+            self.check(item.expressions, scope)
+            schema = item.args.get("schema")
+            return [Output(c.name) for c in schema.expressions] if schema else [Output("key"), Output("value")]
+        self.check([item], scope)
+        value = item.this if isinstance(item, exp.Alias | exp.Aliases) else item
+        declared = [a.name for a in item.expressions] if isinstance(item, exp.Aliases) else []
+        if is_generator(value) or declared:
+            return _renamed(_table_function(value, scope), declared or ([item.alias] if item.alias else []))
+        name = name_of(item)
+        return [Output(likeness(item) if name is None else name, _type_of(value, scope), generated=name is None)]
+
+    def relation(self, node: exp.Expr, outer: Scope) -> Rows:
+        """One item of a FROM clause, with the joins and pivots that the parser hangs on it."""
+        rows = self.unaliased(node, outer)
+        if alias := node.args.get("alias"):
+            rows = Rows.of([alias.name], _renamed(rows.star, node.alias_column_names))
+        for pivot in node.args.get("pivots") or ():
+            rows = self.pivot(rows, pivot, outer)
+        return self.joined(rows, node, outer)
+
+    def unaliased(self, node: exp.Expr, outer: Scope) -> Rows:
+        if isinstance(node, exp.Values):
+            self.check(node.expressions, outer)
+            first = node.expressions[0].expressions
+            return Rows.of((), [Output(value.alias or f"col{at}") for at, value in enumerate(first, 1)])
+        if isinstance(node, exp.Select | exp.SetOperation):
+            return Rows.of((), self.query(node, outer)[0])
+        inner = node.this
+        if isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
+            return self.table(tuple(part.name.lower() for part in node.parts))
+        if isinstance(inner, exp.Table | exp.Query | exp.Values):
+            return self.with_ctes(node, outer).relation(inner, outer)
+        self.check([inner], outer)
+        return Rows.of((), _table_function(inner, outer))
+
+    def table(self, name: tuple[str, ...]) -> Rows:
+        if len(name) == 1 and name[0] in self.ctes:
+            return Rows.of(name, self.ctes[name[0]])
+        if len(name) == 2 and is_path(name[1]):
+            return Rows.of(name, [Output(UNKNOWN)])
+        if len(name) != 3:
+            raise CataliftError(f"it reads {printable('.'.join(name))}, which has no catalog", "Give its full name")
+        return Rows.of(name, [Output(c.name, _parsed(c.type)) for c in self.columns_of(FullName(*name))])
+
+    def joined(self, rows: Rows, node: exp.Expr, outer: Scope) -> Rows:
+        # The tree does not keep the order between lateral views and joins, so conditions are checked last.
+        conditions = []
+        for join in node.args.get("joins") or ():
+            right = self.relation(join.this, Scope(rows.sources, outer))
+            conditions.append((join.args.get("on"), right.sources))
+            rows = _join(rows, right, join)
+            for pivot in join.args.get("pivots") or ():
+                self.check([conditions.pop()[0]], Scope(rows.sources, outer))
+                self.check((condition for condition, _ in conditions), Scope(rows.sources, outer))
+                rows, conditions = self.pivot(rows, pivot, outer), [(None, [])]
+        for lateral in node.args.get("laterals") or ():
+            right = self.relation(lateral, Scope(rows.sources, outer))
+            rows = Rows(rows.sources + right.sources, rows.star + right.star)
+        for condition, sources in conditions:
+            self.check([condition], Scope(sources, Scope(rows.sources, outer)))
+        return rows
+
+    def pivot(self, rows: Rows, node: exp.Pivot, outer: Scope) -> Rows:
+        key, values = node.fields[0].this, node.fields[0].expressions
+        if node.unpivot:
+            used = [value.this if isinstance(value, exp.Alias) else value for value in values]
+            added = [Output(n.name) for names in (key, *node.expressions) for n in names.find_all(exp.Identifier)]
+        else:
+            used = [key, *node.expressions]
+            added = [_pivoted(value, node.expressions, total) for value in values for total in node.expressions]
+        self.check(used, Scope(rows.sources, outer))
+        gone = {part.name.lower() for item in used for column in item.find_all(exp.Column) for part in column.parts}
+        result = Rows.of([node.alias], [column for column in rows.star if column.name.lower() not in gone] + added)
+        return result if node.alias else Rows(result.sources + rows.sources, result.star)
+
+    def check(self, expressions: Iterable[exp.Expr | list[exp.Expr] | None], scope: Scope) -> None:
+        """Looks up every column in the expressions, with a stack since a thousand ORs are a thousand deep."""
+        pending = [
+            (e, scope) for entry in expressions if entry for e in (entry if isinstance(entry, list) else [entry])
+        ]
+        pending.reverse()
+        while pending:
+            node, scope = pending.pop()
+            if isinstance(node, exp.Query):
+                self.query(node, scope)
+            elif isinstance(node, exp.Column):
+                if not is_star(node):
+                    scope.type_of([part.name for part in node.parts])
+            elif isinstance(node, exp.Lambda):
+                variables = Source((), (Output(variable.name) for variable in node.expressions))
+                pending.append((node.this, Scope([variables], scope)))
+            else:
+                pending += [(child, scope) for child in reversed(_operands(node))]
+
+
+def _operands(node: exp.Expr) -> list[exp.Expr]:
+    """The children that are values, and not words of the syntax."""
+    if isinstance(node, exp.Anonymous) and len(node.expressions) == 3 and call_name(node) in _CALLS_WITH_A_UNIT:
+        return node.expressions[1:]
+    if isinstance(node, exp.Kwarg):
+        return [node.expression]
+    if isinstance(node, exp.Collate):
+        return [node.this]
+    if isinstance(node, exp.DataType | exp.Star):
+        return []
+    return list(node.iter_expressions())
+
+
+def _parts(node: exp.Expr) -> list[exp.Expr]:
+    if isinstance(node, exp.Dot):
+        return [*_parts(node.this), node.expression]
+    return list(node.parts) if isinstance(node, exp.Column) else [node]
+
+
+def _parsed(text: str) -> DataType | None:
+    try:
+        return types.parse(text)
+    except CataliftError:
+        return None
+
+
+def _type_of(node: exp.Expr, scope: Scope) -> DataType | None:
+    """The type of a column, or of something picked out of one."""
+    if isinstance(node, exp.Column | exp.Dot):
+        parts = _parts(node)
+        if all(isinstance(part, exp.Identifier) for part in parts):
+            return scope.type_of([part.name for part in parts])
+    elif isinstance(node, exp.Bracket):
+        match _type_of(node.this, scope):
+            case Array(inner) | Map(_, inner):
+                return inner
+    return None
+
+
+def _table_function(call: exp.Expr, scope: Scope) -> list[Output]:
+    return generated_by(call, _type_of(call.expressions[0], scope) if call.expressions else None)
+
+
+def _renamed(columns: list[Output], names: Sequence[str]) -> list[Output]:
+    if not names:
+        return columns
+    renamed = [Output(name) for name in names]
+    if _check_width(renamed, columns, "a list of column names and its query"):
+        return [Output(name, column.type) for name, column in zip(names, columns, strict=True)]
+    return renamed
+
+
+def _check_width(left: list[Output], right: list[Output], what: str) -> bool:
+    """False if either width is unknown. Raises if they differ."""
+    if any(column.name == UNKNOWN for column in left + right):
+        return False
+    if len(left) != len(right):
+        raise CataliftError(
+            f"in its SQL, {what} have {len(left)} and {len(right)} columns", "Spell out the columns in place of *"
+        )
+    return True
+
+
+def _without(columns: list[Output], excepted: Sequence[exp.Expr], scope: Scope) -> list[Output]:
+    """Applies ``* EXCEPT``. Leaving out a field keeps its struct."""
+    names = {column.name.lower() for column in columns}
+    gone = set()
+    for column in excepted:
+        words = [part.name.lower() for part in _parts(column)]
+        if words[0] not in names:
+            scope.type_of(words)
+        if not names.intersection(words[:-1]):
+            gone.add(words[-1])
+    return [column for column in columns if column.name.lower() not in gone]
+
+
+def _join(left: Rows, right: Rows, join: exp.Join) -> Rows:
+    keys = [key.name.lower() for key in join.args.get("using") or ()]
+    sides = Source((), left.star), Source((), right.star)
+    if join.method == "NATURAL":
+        shared = {column.name.lower() for column in right.star} - {UNKNOWN}
+        keys = list(dict.fromkeys(c.name.lower() for c in left.star if c.name.lower() in shared))
+    for key in keys:
+        if not all(side.get(key) for side in sides):
+            raise missing(key)
+    first = [column for key in keys if (column := sides[0].get(key))]
+    filters = join.kind in ("SEMI", "ANTI")
+    rest = [column for column in left.star + ([] if filters else right.star) if column.name.lower() not in keys]
+    return Rows(left.sources + ([] if filters else right.sources), first + rest)
+
+
+def _pivoted(value: exp.Expr, totals: Sequence[exp.Expr], total: exp.Expr) -> Output:
+    name = name_of(value)
+    suffix = f"_{total.alias or likeness(total)}" if len(totals) > 1 else ""
+    exact = name is not None and (len(totals) == 1 or bool(total.alias))
+    return Output((likeness(value) if name is None else name) + suffix, generated=not exact)

@@ -1,0 +1,85 @@
+"""The name that Spark gives an expression, and the columns of a generator such as ``explode``."""
+
+import re
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from catalift.model.types import Array, DataType, Map, Struct
+from catalift.sql.parsing import call_name
+from catalift.sql.tokens import DIALECT
+
+UNKNOWN = "*"
+"""Stands for columns whose names and number only an engine can tell."""
+
+_PLAIN = re.compile(r"[^\W\d]\w*")
+_WRAPPERS = (exp.Paren, exp.Cast)
+_GENERATORS = frozenset({"explode", "posexplode", "inline", "stack", "json_tuple", "variant_explode"})
+
+
+class Output(NamedTuple):
+    """One column of a relation."""
+
+    name: str
+    type: DataType | None = None
+    generated: bool = False
+    """Whether Spark makes up its name from the expression, so that ``name`` is only a likeness."""
+
+
+def may_be_generated(name: str) -> bool:
+    return not _PLAIN.fullmatch(name)
+
+
+def name_of(item: exp.Expr) -> str | None:
+    """The name of an item in a select list, where that is not made up from the whole expression."""
+    while isinstance(item, _WRAPPERS):
+        item = item.this
+    if isinstance(item, exp.Alias):
+        return item.alias
+    if isinstance(item, exp.Column | exp.Dot) and not isinstance(item.args.get("expression"), exp.Func):
+        return item.name
+    if isinstance(item, exp.Literal | exp.RawString):
+        return item.name
+    if isinstance(item, exp.Null | exp.Boolean):
+        return "NULL" if isinstance(item, exp.Null) else str(item.this).lower()
+    if isinstance(item, exp.JSONExtract) and item.args.get("variant_extract"):
+        keys = list(item.expression.find_all(exp.JSONPathKey))
+        return keys[-1].name if keys else None
+    if isinstance(item, exp.Anonymous) and call_name(item) in ("window", "session_window"):
+        return call_name(item)
+    return None
+
+
+def likeness(item: exp.Expr) -> str:
+    """Close to the name that Spark makes up."""
+    try:
+        return item.sql(DIALECT, comments=False, normalize_functions="lower")
+    except RecursionError:
+        return f"({item.key})"
+
+
+def is_generator(item: exp.Expr) -> bool:
+    return isinstance(item, exp.Anonymous) and call_name(item).removesuffix("_outer") in _GENERATORS
+
+
+def generated_by(call: exp.Expr, argument: DataType | None) -> list[Output]:
+    """The columns of a table function, given the type of its first argument."""
+    name = call_name(call).removesuffix("_outer") if isinstance(call, exp.Anonymous) else ""
+    arguments = call.expressions
+    position = [Output("pos")] if name == "posexplode" else []
+    match name, argument:
+        case "explode" | "posexplode", Array(element):
+            return [*position, Output("col", element)]
+        case "explode" | "posexplode", Map(key, value):
+            return [*position, Output("key", key), Output("value", value)]
+        case "inline", Array(Struct(fields)):
+            return [Output(field.name, field.type) for field in fields]
+        case "stack", _ if arguments and arguments[0].is_int and int(arguments[0].to_py()) > 0:
+            return [Output(f"col{at}") for at in range(-(-(len(arguments) - 1) // int(arguments[0].to_py())))]
+        case "json_tuple", _:
+            return [Output(f"c{at}") for at in range(len(arguments) - 1)]
+        case "variant_explode", _:
+            return [Output("pos"), Output("key"), Output("value")]
+        case "range", _:
+            return [Output("id")]
+    return [Output(UNKNOWN)]

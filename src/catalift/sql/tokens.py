@@ -1,0 +1,199 @@
+"""Spark SQL as tokens, adapted where sqlglot's grammar is narrower than Spark's.
+
+A token that is added or changed keeps its place in the user's text, so every name can be traced back.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar
+
+from sqlglot.dialects.databricks import Databricks
+from sqlglot.errors import TokenError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from catalift.model.errors import CataliftError
+from catalift.sql.quoting import backtick
+from catalift.sql.splice import Edit, splice
+
+MAX_LENGTH = 1_000_000
+MAX_DEPTH = 100
+
+DIALECT = Databricks()
+FIX = "Rewrite that part of the query"
+
+_T = TokenType
+_WORD = re.compile(r"\w+")
+_NAME_PART = re.compile(r"\s*(?:`((?:[^`]|``)+)`|(\w+))\s*(\.|$)")
+_CONTINUED_COMMENT = re.compile(r"--[^\r\n]*\\\n")
+_STRINGS = frozenset({_T.STRING, _T.RAW_STRING})
+_SET_OPERATORS = frozenset({_T.UNION, _T.EXCEPT, _T.INTERSECT})
+_OPENERS = frozenset({_T.L_PAREN, _T.L_BRACKET, _T.L_BRACE})
+_CLOSERS = frozenset({_T.R_PAREN, _T.R_BRACKET, _T.R_BRACE})
+_NAMES = frozenset(DIALECT.parser_class.ID_VAR_TOKENS)
+_TYPES = frozenset(DIALECT.parser_class.TYPE_TOKENS)
+# Other dialects' keywords, which are ordinary names in Spark.
+_FOREIGN_WORDS = frozenset(
+    """ALTER APPLY ASOF CONNECT_BY_ROOT DROP FETCH GLOB GRANT LOCK NOTNULL RETURNING REVOKE ROLLBACK STRAIGHT_JOIN
+    UNCACHE UNNEST XOR""".split()  # noqa: SIM905
+)
+
+
+class _QuotedNames(Databricks.Tokenizer):
+    QUOTES: ClassVar = ["'"]
+    IDENTIFIERS: ClassVar = ["`", '"']
+    RAW_STRINGS: ClassVar = [("r'", "'"), ("R'", "'")]
+
+
+def unreadable(text: str, at: int, why: str, fix: str = FIX) -> CataliftError:
+    """The error for a fault at one character of the text."""
+    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+    return CataliftError(f"its SQL cannot be read at line {line}, column {column}: {why}", fix)
+
+
+def printable(text: str) -> str:
+    """A short piece of the user's text, safe to print."""
+    return "".join(char if char.isprintable() else " " for char in text[:80])
+
+
+def too_deep() -> CataliftError:
+    return CataliftError(f"its SQL is nested too deeply (the limit is {MAX_DEPTH} levels)", "Flatten the query")
+
+
+def tokenize(text: str, *, quoted_names: bool = False) -> list[Token]:
+    """With ``quoted_names``, "double quotes" hold a name. Otherwise they hold a string, as in Spark by default."""
+    if len(text) > MAX_LENGTH:
+        raise CataliftError(f"its SQL is longer than {MAX_LENGTH:,} characters", "Split it into several views")
+    tokenizer = _QuotedNames(DIALECT) if quoted_names else DIALECT.tokenizer()
+    try:
+        tokens = tokenizer.tokenize(text)
+    except TokenError as error:
+        after = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
+        at = len(text) - len(text[after:].lstrip())
+        raise unreadable(text, at, "a quote or a comment is not closed, or a literal is not valid") from error
+    _check_depth(tokens)
+    if "\\\n" in text:
+        _check_comments(text, tokens)
+    return tokens
+
+
+def with_backticks(text: str) -> str:
+    """The text with each "name" as `name`, for SQL whose double quotes hold names."""
+    quoted = (token for token in tokenize(text, quoted_names=True) if text[token.start] == '"')
+    return splice(text, (Edit(token.start, token.end + 1, backtick(token.text)) for token in quoted))
+
+
+def adapt(text: str, tokens: Sequence[Token]) -> list[Token]:
+    """The tokens that sqlglot must be given to read the text as Spark does."""
+    adapted: list[Token] = []
+    index = 0
+    while index < len(tokens):
+        token = tokens[index]
+        kind, following = token.token_type, kind_at(tokens, index + 1)
+        previous = adapted[-1].token_type if adapted else None
+        index += 1
+        if kind is _T.HINT:
+            continue
+        if kind is _T.VAR and following is _T.L_PAREN and token.text.upper() == "IDENTIFIER":
+            end = after_parentheses(tokens, index)
+            adapted += _spelled_name(text, token, tokens[index:end])
+            index = end
+        elif kind is _T.IDENTIFIER or kind in _STRINGS:
+            adapted.append(token)
+        elif previous is _T.DOT and _continues_a_name(text, adapted, token):
+            # A name such as 1d arrives as the three tokens of a typed number.
+            while index < len(tokens) and tokens[index].start == token.start:
+                index += 1
+            adapted.append(_like(token, _T.VAR, text[token.start : token.end + 1]))
+        elif kind is _T.TABLE and following in _NAMES and _starts_a_query(adapted):
+            adapted += [_like(token, _T.SELECT, "SELECT"), _like(token, _T.STAR, "*"), _like(token, _T.FROM, "FROM")]
+        elif kind is _T.WITH and following is _T.L_PAREN:
+            index = after_parentheses(tokens, index)
+        elif kind in _TYPES and following is _T.L_PAREN and not _is_a_size(tokens, index):
+            # sqlglot tries struct(...) as a type first, which doubles its time at every level of nesting.
+            adapted.append(_like(token, _T.VAR, token.text))
+        elif token.text.upper() in _FOREIGN_WORDS and adapted:
+            adapted.append(_like(token, _T.IDENTIFIER, text[token.start : token.end + 1]))
+        else:
+            adapted.append(token)
+    return adapted
+
+
+def kind_at(tokens: Sequence[Token], index: int) -> TokenType | None:
+    return tokens[index].token_type if 0 <= index < len(tokens) else None
+
+
+def after_parentheses(tokens: Sequence[Token], opening: int) -> int:
+    """The index that follows the match of the parenthesis at ``opening``."""
+    depth = 0
+    for index in range(opening, len(tokens)):
+        kind = tokens[index].token_type
+        depth += (kind is _T.L_PAREN) - (kind is _T.R_PAREN)
+        if depth == 0:
+            return index + 1
+    return len(tokens)
+
+
+def _like(token: Token, kind: TokenType, text: str, end: int | None = None) -> Token:
+    return Token(kind, text, token.line, token.col, token.start, token.end if end is None else end)
+
+
+def _check_depth(tokens: Sequence[Token]) -> None:
+    # The parser recurses on each arrow of x -> y -> ..., which no bracket shows.
+    arrows = [0]
+    for token in tokens:
+        kind = token.token_type
+        if kind in _OPENERS:
+            arrows.append(0)
+        elif kind in _CLOSERS and len(arrows) > 1:
+            arrows.pop()
+        elif kind is _T.ARROW:
+            arrows[-1] += 1
+        else:
+            continue
+        if len(arrows) - 1 > MAX_DEPTH or arrows[-1] > MAX_DEPTH:
+            raise too_deep()
+
+
+def _check_comments(text: str, tokens: Sequence[Token]) -> None:
+    """Spark carries a comment on after a backslash, where Hive and sqlglot end it."""
+    for start, end in zip([0, *(t.end + 1 for t in tokens)], [*(t.start for t in tokens), len(text)], strict=True):
+        if match := _CONTINUED_COMMENT.search(text, start, end):
+            raise unreadable(text, match.end() - 2, "a comment ends in a backslash", "Remove the backslash")
+
+
+def _continues_a_name(text: str, before: Sequence[Token], token: Token) -> bool:
+    """Whether a word after a dot is part of a name, and not the digits of .5"""
+    if token.token_type is _T.VAR or not _WORD.fullmatch(text, token.start, token.end + 1):
+        return False
+    if token.token_type is not _T.NUMBER:
+        return True
+    return kind_at(before, len(before) - 2) in _NAMES and before[-2].end + 1 == before[-1].start
+
+
+def _starts_a_query(before: Sequence[Token]) -> bool:
+    kind = kind_at(before, len(before) - 1)
+    if kind in (_T.ALL, _T.DISTINCT):
+        return kind_at(before, len(before) - 2) in _SET_OPERATORS
+    return kind in (None, _T.L_PAREN, _T.R_PAREN) or kind in _SET_OPERATORS
+
+
+def _is_a_size(tokens: Sequence[Token], opening: int) -> bool:
+    kinds = [token.token_type for token in tokens[opening + 1 : opening + 5]]
+    return kinds[:2] == [_T.NUMBER, _T.R_PAREN] or kinds == [_T.NUMBER, _T.COMMA, _T.NUMBER, _T.R_PAREN]
+
+
+def _spelled_name(text: str, word: Token, call: Sequence[Token]) -> list[Token]:
+    """The name that IDENTIFIER('a.b') stands for. Each of its parts spans the whole call."""
+    refusal = "IDENTIFIER is given something other than a name in quotes", "Write the name out"
+    inner = [token for token in call[1:-1] if token.token_type is not _T.DPIPE]
+    if call[-1].token_type is not _T.R_PAREN or any(token.token_type not in _STRINGS for token in inner):
+        raise unreadable(text, word.start, *refusal)
+    spelling, at = "".join(token.text for token in inner), 0
+    name: list[Token] = []
+    while match := _NAME_PART.match(spelling, at):
+        name.append(_like(word, _T.IDENTIFIER, match[2] or match[1].replace("``", "`"), call[-1].end))
+        if not match[3]:
+            return name
+        name.append(_like(word, _T.DOT, ".", call[-1].end))
+        at = match.end()
+    raise unreadable(text, word.start, *refusal)

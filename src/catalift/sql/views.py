@@ -1,0 +1,97 @@
+"""What a view reads, and its text for the target."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from catalift.model.errors import CataliftError
+from catalift.model.names import HIVE_CATALOG, FullName
+from catalift.model.objects import Column, View
+from catalift.sql import references
+from catalift.sql.builtins import BUILT_INS
+from catalift.sql.freeze import freeze
+from catalift.sql.parsing import Query, branches, is_star, parse
+from catalift.sql.references import TableUse, Words
+from catalift.sql.rename import rename
+from catalift.sql.splice import Edit, splice
+from catalift.sql.tokens import with_backticks
+
+_HIVE_CATALOGS = ("spark_catalog", HIVE_CATALOG)
+
+
+@dataclass(frozen=True, slots=True)
+class ViewText:
+    parents: tuple[FullName, ...]
+    """The tables and views that it reads: distinct, in lower case, in the order of the text."""
+    functions: tuple[str, ...]
+    """``schema.name`` for each call that may be to a function in the metastore."""
+    paths: tuple[str, ...]
+    """The locations that it reads directly, as written."""
+    time_travel: bool
+    """Whether it reads a table as of a version or a time, which a copy does not keep."""
+    _text: str = field(repr=False)
+    _uses: tuple[TableUse, ...] = field(repr=False)
+    _prefixes: tuple[str, ...] = field(repr=False)
+    _edits: tuple[Edit, ...] = field(repr=False)
+    _frozen: tuple[str, ...] = field(repr=False)
+
+    def rewrite(
+        self, names: Mapping[FullName, FullName], columns_of: Callable[[FullName], Sequence[Column]] | None = None
+    ) -> str:
+        """The text for the target. A parent that ``names`` lacks is spelled out in full, where it is now.
+
+        ``columns_of`` takes the new names. It is called only for a ``SELECT *`` that gives one name twice.
+        """
+        edits, prefixes = list(self._edits), frozenset(self._prefixes)
+        for use in self._uses:
+            parent = FullName(*use.located)
+            edits += rename(self._text, use, names.get(parent, parent), prefixes)
+        text = splice(self._text, edits)
+        return freeze(text, self._frozen, columns_of) if self._frozen else text
+
+
+def analyse(view: View) -> ViewText:
+    """Raises CataliftError where it cannot be sure of all that the view reads."""
+    enabled = {key.removeprefix("spark.sql.") for key, value in view.settings.items() if value.lower() == "true"}
+    # The target would take a name in double quotes for a string.
+    text = with_backticks(view.text) if {"ansi.enabled", "ansi.doubleQuotedIdentifiers"} <= enabled else view.text
+    query = parse(text)
+    locate = partial(_locate, tuple(word.lower() for word in (HIVE_CATALOG, *(view.context or [view.schema]))[-2:]))
+    found = references.find(query, locate)
+    if "caseSensitive" in enabled:
+        _check_cte_case(text, found)
+    calls = (locate(call[-3:]) for call in found.calls if len(call) > 1 or call[0] not in BUILT_INS)
+    frozen = view.query_columns if _depends_on_star(query) else ()
+    edits = [Edit(t.start, t.end + 1, "") for t in query.tokens if t.token_type is TokenType.SEMICOLON and frozen]
+    return ViewText(
+        parents=tuple(dict.fromkeys(FullName(*use.located) for use in found.tables)),
+        functions=tuple(sorted({f"{schema}.{name}" for catalog, schema, name in calls if catalog == HIVE_CATALOG})),
+        paths=tuple(sorted(set(found.paths))),
+        time_travel=found.time_travel,
+        _text=text,
+        _uses=tuple(found.tables),
+        _prefixes=tuple(found.prefixes),
+        _edits=tuple(edits),
+        _frozen=frozen,
+    )
+
+
+def _locate(context: Words, name: Words) -> Words:
+    catalog, schema, table = (*context[: 3 - len(name)], *name)
+    return HIVE_CATALOG if catalog in _HIVE_CATALOGS else catalog, schema, table
+
+
+def _depends_on_star(query: Query) -> bool:
+    return any(isinstance(part, exp.Select) and any(map(is_star, part.expressions)) for part in branches(query.tree))
+
+
+def _check_cte_case(text: str, found: references.References) -> None:
+    names = [*found.cte_names, *(use.name[0] for use in found.cte_uses)]
+    if len({text[name.start : name.end].strip("`") for name in names}) > len({name.word for name in names}):
+        raise CataliftError(
+            "it was made with spark.sql.caseSensitive on, and a CTE's name differs from a table's only by case",
+            "Rename the CTE",
+        )
