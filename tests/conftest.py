@@ -10,6 +10,7 @@ from tests.servers.postgres import postgres_server
 from tests.servers.process import ENVIRONMENT
 from tests.servers.spark import connect_session, spark_server
 from tests.servers.unity import unity_catalog
+from tests.support import Estate
 
 SERVERS = {"postgres", "mysql", "hive", "hive3", "spark", "spark_address", "unity", "unity_open"}
 
@@ -81,3 +82,10 @@ def unity(tmp_path_factory):
 def unity_open():
     with unity_catalog(authorization=False) as server:
         yield server
+
+
+@pytest.fixture
+def estate(tmp_path, monkeypatch):
+    """An empty estate that needs no server. Its folder is the current one."""
+    monkeypatch.chdir(tmp_path)
+    return Estate(tmp_path)

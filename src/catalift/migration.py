@@ -19,8 +19,10 @@ from catalift.model.objects import HiveObject
 from catalift.model.plans import Choices, Plan
 from catalift.model.results import Result, Rows
 from catalift.model.status import ObjectStatus, Status
+from catalift.reconcile.options import Options, Request, Setup
+from catalift.reconcile.pairs import PairResult, Reconciliation
 from catalift.sources import Source, open_source
-from catalift.state import objects, store
+from catalift.state import objects, reconciliations, store
 from catalift.state.memory import Memory, recall, remember
 from catalift.targets import Target, open_target
 
@@ -138,6 +140,27 @@ class Migration:
             source = self._open_source(last).address if self._source else last.source
             return Status(source, last.target, objects.statuses(db, source or ""))
 
+    def reconcile(
+        self,
+        left: _Path | None = None,
+        right: _Path | None = None,
+        options: Options | None = None,
+        *,
+        config: _Path | None = None,
+        label: str | None = None,
+        include: str | Iterable[str] = (),
+        exclude: str | Iterable[str] = (),
+        setup: Setup | None = None,
+        on_progress: Callable[[PairResult], None] = _ignore,
+    ) -> Reconciliation:
+        """Compares two tables, the pairs of a list, or all that was migrated. A pair's error is in the result."""
+        from catalift.reconcile.job import run
+
+        first, second, listed = (os.fspath(name) if name else None for name in (left, right, config))
+        selection = Selection.of(include, exclude)
+        request = Request(first, second, listed, label, selection, options or Options(), setup or Setup())
+        return run(request, self.state, self.open_target, on_progress)
+
     def sql(self, query: str, on: Literal["inventory", "target"] = "inventory") -> Rows:
         """Queries the inventory in SQLite's SQL, or the target's tables and views in Spark's."""
         if on == "target":
@@ -148,7 +171,7 @@ class Migration:
         from catalift.state.queries import run
 
         with store.opened(self.state, create=False) as db:
-            if recall(db).source is None:
+            if recall(db).source is None and not reconciliations.exist(db):
                 raise FatalError(f"There is no inventory in {self.state}", "Run catalift assess first, or pass --state")
             return run(db, query)
 

@@ -1,6 +1,7 @@
 """Runs steps in parallel, each after those that it depends on. It knows no kinds of step."""
 
 import errno
+import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -35,12 +36,18 @@ class Scheduler:
                 followers[parent].append(step)
         ready = deque(step for step in steps if not step.after)
         running: dict[Future[bool], Step] = {}
+        slots = threading.Semaphore(workers)
+
+        def take(step: Step) -> bool:
+            with slots:
+                return not self._ending and self._take(step)
+
         with ThreadPoolExecutor(workers) as pool:
             try:
                 while ready or running:
                     while ready and len(running) < 2 * workers:
                         step = ready.popleft()
-                        running[pool.submit(self._take, step)] = step
+                        running[pool.submit(take, step)] = step
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         step, verified = running.pop(future), future.result()
                         self._on_end(step)
@@ -55,6 +62,10 @@ class Scheduler:
                 self._ending = True
                 pool.shutdown(wait=False, cancel_futures=True)
                 abort()
+                # The pool does not wait for a thread that Ctrl-C caught it starting.
+                for _ in range(workers):
+                    slots.acquire()
+                slots.release(workers)
                 raise
 
     def _take(self, step: Step) -> bool:

@@ -9,6 +9,7 @@ import msgspec
 
 from catalift.migration import DEFAULT_STATE, DEFAULT_WORKERS, Migration
 from catalift.model.errors import FatalError, suggest
+from catalift.reconcile.options import Setup
 
 FILE = Path("catalift.toml")
 
@@ -28,6 +29,7 @@ class Settings(msgspec.Struct, frozen=True):
     include: str | list[str] = ""
     exclude: str | list[str] = ""
     workers: Annotated[int, msgspec.Meta(ge=1, le=256)] = DEFAULT_WORKERS
+    reconcile: Setup = Setup()
 
     def migration(self) -> Migration:
         return Migration(self.source, self.target, self.storage, state=self.state)

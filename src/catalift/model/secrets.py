@@ -14,7 +14,7 @@ _SECRET_KEY = re.compile(rf"{_WORDS}(?![a-z]*(?:_?count|izer|ized))|(?:^|[._-])(
 # A password may hold any character, "@" and "/" included, so it runs to the last "@" of the word.
 _IN_ADDRESS = re.compile(r"(://[^\s:/@]*:)(?!\d+[/?;]\S*$)\S*(?=@)")
 _IN_ORACLE_ADDRESS = re.compile(r"(jdbc:oracle:\w+:[^\s/@]+/)\S*(?=@)", re.I)
-_IN_PAIR = re.compile(rf"""((?:{_WORDS}|\bsig)=)(?:\{{[^}}]*\}}|"[^"]*"|'[^']*'|[^\s&;'"]+)""", re.I)
+_IN_PAIR = re.compile(rf"""((?:{_WORDS}|\bsig) ?= ?)(?:\{{[^}}]*\}}|"[^"]*"|'[^']*'|[^\s&;'"]+)""", re.I)
 
 
 def redact(text: str) -> str:

@@ -42,4 +42,18 @@ MIGRATIONS = (
         step TEXT NOT NULL, kind TEXT NOT NULL, event TEXT NOT NULL, detail TEXT NOT NULL
     );
     """,
+    """
+    CREATE TABLE recon_results (
+        recon_id TEXT NOT NULL, src_schema TEXT, src_table TEXT NOT NULL, dst_schema TEXT, dst_table TEXT NOT NULL,
+        schema_matches INTEGER, column_comparison TEXT, data_matches INTEGER,
+        source_row_count INTEGER, target_row_count INTEGER, source_missing_count INTEGER, target_missing_count INTEGER,
+        error_message TEXT
+    );
+    CREATE TABLE table_recon_summary (
+        timestamp TEXT NOT NULL, label TEXT NOT NULL,
+        databricks_catalog TEXT, databricks_schema TEXT, databricks_table TEXT NOT NULL,
+        status TEXT NOT NULL, recon_id TEXT NOT NULL,
+        row_status TEXT, column_status TEXT, schema_status TEXT, error TEXT
+    );
+    """,
 )

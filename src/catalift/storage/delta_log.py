@@ -238,7 +238,7 @@ def _checkpoint_lines(folder: str, name: str) -> Iterator[Line]:
 def _parquet_lines(location: str) -> Iterator[Line]:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(files.path_of(location)) as file:
+    with files.open_input(location) as opened, pyarrow.parquet.ParquetFile(opened) as file:
         wanted = ["add", "metaData", "protocol", "domainMetadata", "sidecar"]
         for batch in file.iter_batches(4096, columns=[name for name in wanted if name in file.schema_arrow.names]):
             for row in batch.to_pylist(maps_as_pydicts="strict"):

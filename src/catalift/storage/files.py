@@ -5,6 +5,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import msgspec
 
@@ -31,7 +32,7 @@ class File(msgspec.Struct, frozen=True, gc=False):
 
 
 def path_of(location: str) -> str:
-    """The name by which libraries open a location."""
+    """The name by which a connection from ``duck.connect`` reads a location."""
     scheme, _, path = locations.split(location)
     if scheme not in SCHEMES:
         raise CataliftError(f"{location} is on {scheme} storage, which catalift cannot read yet")
@@ -87,9 +88,16 @@ def read(location: str) -> bytes:
         return file.read()
 
 
+def open_input(location: str) -> Any:
+    """A seekable pyarrow file."""
+    import pyarrow
+
+    return pyarrow.OSFile(path_of(location))
+
+
 @contextmanager
 def writing(location: str, *, exclusive: bool = False) -> Iterator[str]:
-    """A path to write to. The file appears at the location whole or not at all.
+    """A local path to write to. The file appears at the location whole or not at all.
 
     With ``exclusive`` a file that is already there stays, and ``FileExistsError`` is raised.
     """

@@ -50,7 +50,8 @@ class Layout(msgspec.Struct, frozen=True):
 class Footer:
     def __init__(self, location: str) -> None:
         try:
-            self._metadata = pyarrow.parquet.read_metadata(files.path_of(location))
+            with files.open_input(location) as file:
+                self._metadata = pyarrow.parquet.read_metadata(file)
         except FileNotFoundError as error:
             raise CataliftError(f"the file {locations.for_user(location)} is missing") from error
         except (pa.ArrowException, OSError) as error:

@@ -64,7 +64,7 @@ def _sheets(path: Path) -> Iterable[list[list[str]]]:
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             for name in workbook.sheet_names:
-                rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 yield [[str(int(c) if isinstance(c, float) and c.is_integer() else c) for c in row] for row in rows]
     except CalamineError as error:
         raise FatalError(f"{path} is not a workbook that can be read: {error}") from error

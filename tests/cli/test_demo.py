@@ -1,0 +1,31 @@
+import shlex
+
+from tests.support import catalift
+
+
+def test_the_demo_migrates_explains_and_its_suggestions_work(estate, monkeypatch):
+    ended = catalift("demo")
+    assert ended.code == 0
+    objects = catalift("status", "--state", "catalift-demo/.catalift", "--json").json["objects"]
+    assert {item["strategy"] for item in objects if item["state"] == "verified"} == {
+        "point",
+        "clone",
+        "convert",
+        "view",
+    }
+    blocked = [item for item in objects if item["state"] == "blocked"]
+    assert blocked
+    assert all(item["reason"] in ended.out and item["fix"] in ended.out for item in blocked)
+    assert catalift("demo").code == 0
+    change, *suggestions = (shlex.split(line) for line in ended.out.partition("Try next:\n")[2].splitlines())
+    monkeypatch.chdir(change[1])
+    for words in suggestions:
+        tried = catalift(*words[words.index("catalift") + 1 :])
+        assert tried.code < 2, tried.err
+        assert tried.out
+
+
+def test_the_demo_leaves_a_folder_in_use_alone(estate):
+    estate.table("db.t")
+    ended = catalift("demo", "lake")
+    assert (ended.code, "is not empty" in ended.err) == (2, True)

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from catalift.model.errors import CataliftError
+from catalift.model.objects import Column, Partition
+from catalift.storage.listing import list_table, partition_text
+from tests.support import ID, url, write_parquet
+
+
+def names(table):
+    return [file.location.removeprefix(f"{table.location}/") for file in list_table(table)[0].files]
+
+
+def test_hidden_empty_and_nested_files_are_not_read(estate):
+    table, folder = estate.table("db.t"), estate.folder("db.t")
+    for name in "_temporary/0/a.parquet", ".hidden.parquet", "b._COPYING_", "backup/c.parquet":
+        write_parquet(folder / name, {"id": [9]})
+    (folder / "_SUCCESS").touch(), (folder / "empty").touch()
+    assert names(table) == ["part-0.parquet"]
+    assert "1 file that Spark does not read" in estate.migrate().verified[0].reason
+
+
+def test_options_that_pick_files(estate):
+    table = estate.table("db.t", options={"recursiveFileLookup": "true", "pathGlobFilter": "*.pq"})
+    write_parquet(estate.folder("db.t") / "deep/a.pq", {"id": [9]})
+    assert names(table) == ["deep/a.pq"]
+
+
+def test_a_streaming_sink_holds_only_its_committed_files(estate):
+    table, folder = estate.table("db.t"), estate.folder("db.t")
+    write_parquet(folder / "uncommitted.parquet", {"id": [9]})
+    (folder / "_spark_metadata").mkdir()
+    (folder / "_spark_metadata/0").write_text(
+        "v1\n" + json.dumps({"path": url(folder / "part-0.parquet"), "action": "add"})
+    )
+    assert names(table) == ["part-0.parquet"]
+
+
+@pytest.mark.parametrize(
+    ("markers", "refused"),
+    [
+        ({"_started_7": ""}, True),
+        ({"_started_7": "", "_committed_7": '{"added":["p-tid-7-x.parquet"],"removed":[]}'}, False),
+        ({"_committed_8": '{"added":[],"removed":["p-tid-7-x.parquet"]}'}, True),
+    ],
+)
+def test_files_that_only_databricks_hides_are_not_guessed_at(estate, markers, refused):
+    estate.table("db.t", ids=())
+    write_parquet(estate.folder("db.t") / "p-tid-7-x.parquet", {"id": [9]})
+    for name, text in markers.items():
+        (estate.folder("db.t") / name).write_text(text)
+    assert [item.fix for item in estate.migrate().failed] == ["Run VACUUM on the table in Databricks"] * refused
+
+
+def test_a_delta_folder_registered_as_parquet_is_refused(estate):
+    estate.delta("db.t", format="parquet", columns=ID)
+    assert "holds a Delta log" in estate.migrate().failed[0].reason
+
+
+def test_a_partition_whose_folder_spells_another_value_cannot_be_pointed_at(estate):
+    estate.partitioned("db.t", {"a": [1]}, managed=False)
+    estate.change("db.t", partitions=(Partition(("b",), url(estate.folder("db.t") / "day=a")),))
+    assert estate.migrate().verified[0].strategy == "convert"
+    assert estate.migration().sql("SELECT day FROM main.db.t", on="target").values == [("b",)]
+
+
+def test_a_partition_on_storage_that_is_not_there_is_not_taken_for_empty(estate):
+    table = estate.partitioned("db.t", {"a": [1]})
+    estate.change("db.t", partitions=(*table.partitions, Partition(("b",), url(estate.root / "unmounted/b"))))
+    assert "unmounted/b, does not exist" in estate.migrate().failed[0].reason
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "text"),
+    [
+        ("01", "int", "1"),
+        ("01", "string", "01"),
+        ("1.5", "decimal(5,2)", "1.50"),
+        ("TRUE", "boolean", "true"),
+        ("", "int", None),
+    ],
+)
+def test_partition_values(value, kind, text):
+    assert partition_text(value, Column("p", kind)) == text
+
+
+@pytest.mark.parametrize(("value", "kind"), [("1_0", "int"), ("x", "date"), ("1000", "decimal(3,1)")])
+def test_a_partition_value_of_the_wrong_type(value, kind):
+    with pytest.raises(CataliftError, match=f"p={value} is not a valid"):
+        partition_text(value, Column("p", kind))

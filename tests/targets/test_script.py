@@ -1,0 +1,52 @@
+from msgspec.structs import replace
+
+from catalift.model.objects import Column, Table
+from catalift.model.steps import ObjectStep
+from catalift.targets.script import statements
+from tests.support import ID, catalift, spark_rows, view
+
+SERDE = "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"
+HOSTILE = "it's \\ ${env:HOME};\n-- `x`"
+
+
+def test_a_script_needs_no_target_and_no_access_to_the_files(estate):
+    estate.add(
+        Table("db", "ext", format="delta", location="abfss://lake@acct.dfs.core.windows.net/ext"),
+        Table("db", "kept", format="delta", managed=True, comment="Kept", location="dbfs:///user/hive/warehouse/kept"),
+        Table("db", "old", (Column("a b", "int"),), format="parquet", managed=True, location="dbfs:///user/hive/old"),
+        Table("db", "acid", ID, format="orc", transactional=True, location="dbfs:///acid"),
+        view("db.select", "SELECT id FROM ext -- all"),
+    )
+    estate.migration().assess()
+    ended = catalift("plan", "--catalog", "my-main", "--sql", "--state", estate.state)
+    script = "\n".join(line for line in ended.out.splitlines() if line and not line.startswith("--"))
+    assert script == (
+        "CREATE CATALOG IF NOT EXISTS `my-main`;\n"
+        "CREATE SCHEMA IF NOT EXISTS `my-main`.db;\n"
+        "SYNC TABLE `my-main`.db.ext FROM hive_metastore.db.ext;\n"
+        "CREATE TABLE `my-main`.db.kept DEEP CLONE hive_metastore.db.kept\n"
+        "TBLPROPERTIES ('upgraded_from' = 'hive_metastore.db.kept');\n"
+        "COMMENT ON TABLE `my-main`.db.kept IS 'Kept';\n"
+        "CREATE TABLE `my-main`.db.old\nUSING DELTA\n"
+        "TBLPROPERTIES ('delta.columnMapping.mode' = 'name', 'upgraded_from' = 'hive_metastore.db.old')\n"
+        "AS SELECT * FROM hive_metastore.db.old;\n"
+        "CREATE VIEW `my-main`.db.`select` (id)\nTBLPROPERTIES ('upgraded_from' = 'hive_metastore.db.select')\n"
+        "AS SELECT id FROM `my-main`.db.ext -- all\n;"
+    )
+    assert "--   db.acid is a Hive ACID table" in ended.out
+
+
+def test_the_statements_that_spark_shares_with_databricks_run_there(estate, spark):
+    commented = (Column("id", "bigint", HOSTILE), Column("day", "string"))
+    estate.partitioned("script.copied", {"a": [1]}, columns=commented, comment=HOSTILE, properties={"k": HOSTILE})
+    estate.table("script.serde", managed=False, serde=SERDE, comment=HOSTILE)
+    estate.add(replace(view("script.v", "SELECT id FROM copied; -- end"), comment=HOSTILE))
+    spark.sql("CREATE SCHEMA script")
+    spark.sql("CREATE TABLE script.copied USING parquet PARTITIONED BY (day) AS SELECT 1L AS id, 'a' AS day")
+    for step in estate.plan().steps[1:]:
+        for statement in statements(step):
+            spark.sql(statement.replace("main.script", "script_target").replace("FROM hive_metastore.", "FROM "))
+        if isinstance(step, ObjectStep):
+            assert spark.catalog.getTable(f"script_target.{step.target.name}").description == HOSTILE
+    assert spark_rows(spark.table("script_target.copied")) == spark_rows(spark.table("script.copied"))
+    assert [spark.table(f"script_target.{name}").count() for name in ("serde", "v")] == [3, 1]
