@@ -135,3 +135,10 @@ def remove(location: str) -> None:
 
 def is_file(location: str) -> bool:
     return os.path.isfile(path_of(location))
+
+
+def prune(location: str) -> None:
+    """Removes a folder, if nothing but empty folders is left in it."""
+    for folder, _, _ in os.walk(path_of(location), topdown=False):
+        with suppress(OSError):
+            os.rmdir(folder)
