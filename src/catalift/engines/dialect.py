@@ -36,22 +36,33 @@ class Nesting(msgspec.Struct, frozen=True):
     field: Callable[[str, str], str] | None = None
 
 
-class Dialect(msgspec.Struct, frozen=True):
+class Sql(msgspec.Struct, frozen=True, kw_only=True):
+    """Enough of an engine's SQL to select from a table."""
+
     name: str
     quote: Callable[[str], str]
+    fold: Callable[[str], str] = str
+    """What the engine makes of a name that is not quoted."""
+    levels: int = 3
+    """How many parts a table's name can have."""
+    double: str = "CAST({x} AS DOUBLE)"
+
+
+class Dialect(Sql, frozen=True, kw_only=True):
+    """Enough of an engine's SQL to fingerprint rows there."""
+
     text: Mapping[str, str]
     """By type, a value's text. It is the same on every engine, except for ``double``, ``nested`` and ``other``."""
     digest: str
-    """The first 60 bits of the MD5 of a text's UTF-8, as an integer."""
-    double: str
-    bigint: str
-    """Casts."""
+    """The first 60 bits of the SHA-256 of a text's UTF-8, as an integer. MD5 is gone from MySQL 9.6."""
+    examples: Mapping[str, str]
+    """By type, the value whose text ``reconcile.known_answers`` knows."""
+    bigint: str = "CAST({x} AS BIGINT)"
     utf8: str
     """Text as bytes."""
     log2: str = "log2({x})"
     not_finite: str = ""
     """``WHEN`` clauses for NaN and the infinities, on engines that have them."""
-    midnight: str = "concat({x}, ' 00:00:00')"
     sum: str = "sum({x})"
     """The exact sum of 63-bit integers."""
     fence: str = ""
@@ -60,3 +71,11 @@ class Dialect(msgspec.Struct, frozen=True):
     """A faster ``digest``, for when both sides are on this engine."""
     native: NativeHash | None = None
     nesting: Nesting | None = None
+
+
+def fill(template: str, x: str, **others: str) -> str:
+    """Fills a template in. Its other braces, which users' rules may hold, stay."""
+    parts = template.split("{x}")
+    for name, value in others.items():
+        parts = [part.replace(f"{{{name}}}", value) for part in parts]
+    return x.join(parts)

@@ -1,6 +1,6 @@
-"""The expressions of each engine that can fingerprint its own rows."""
+"""The SQL of each engine."""
 
-from catalift.engines.dialect import Dialect, NativeHash, Nesting
+from catalift.engines.dialect import Dialect, NativeHash, Nesting, Sql
 from catalift.sql.quoting import backtick, quote, spark_string, string
 
 
@@ -17,6 +17,15 @@ def _not_finite(double: str) -> str:
 
 _BOOLEAN = "CASE WHEN {x} THEN 'true' WHEN NOT {x} THEN 'false' END"
 _VARCHAR = "CAST({x} AS VARCHAR)"
+_EXAMPLES = {
+    "boolean": "true",
+    "bigint": "-9007199254740993",
+    "decimal": "CAST('-0.00000012' AS DECIMAL(20,10))",
+    "string": "'Åß, \"é '",
+    "date": "DATE '1582-10-04'",
+    "timestamp_ntz": "TIMESTAMP '9999-12-31 23:59:59.12'",
+}
+_INSTANT = "'2024-03-10 02:30:00+05:30'"
 
 DUCKDB = Dialect(
     name="duckdb",
@@ -41,9 +50,8 @@ DUCKDB = Dialect(
         "nested": "CAST(to_json({x}) AS VARCHAR)",
         "other": _VARCHAR,
     },
-    digest="CAST('0x' || left(md5({x}), 15) AS BIGINT)",
-    double="CAST({x} AS DOUBLE)",
-    bigint="CAST({x} AS BIGINT)",
+    digest="CAST('0x' || left(sha256({x}), 15) AS BIGINT)",
+    examples=_EXAMPLES | {"binary": "unhex('00FF')", "timestamp": f"TIMESTAMPTZ {_INSTANT}"},
     utf8="encode({x})",
     not_finite=_not_finite("DOUBLE"),
     native=NativeHash(
@@ -93,9 +101,13 @@ SPARK = Dialect(
         "nested": "to_json({x})",
         "other": _STRING,
     },
-    digest="CAST(conv(substr(md5({x}), 1, 15), 16, 10) AS BIGINT)",
-    double="CAST({x} AS DOUBLE)",
-    bigint="CAST({x} AS BIGINT)",
+    digest="CAST(conv(substr(sha2({x}, 256), 1, 15), 16, 10) AS BIGINT)",
+    examples=_EXAMPLES
+    | {
+        "binary": "X'00FF'",
+        "timestamp": f"TIMESTAMP {_INSTANT}",
+        "timestamp_ntz": "TIMESTAMP_NTZ '9999-12-31 23:59:59.12'",
+    },
     utf8="CAST({x} AS BINARY)",
     not_finite=_not_finite("DOUBLE"),
     sum="CAST(sum(shiftright({x}, 32)) AS DECIMAL(20,0)) * 4294967296 + sum({x} & 4294967295)",
@@ -120,6 +132,7 @@ _TEXT = "CAST({x} AS text)"
 POSTGRESQL = Dialect(
     name="postgresql",
     quote=quote,
+    fold=str.lower,
     text={
         "boolean": _BOOLEAN,
         "integer": _TEXT,
@@ -136,10 +149,10 @@ POSTGRESQL = Dialect(
         "nested": "CAST(to_json({x}) AS text)",
         "other": _TEXT,
     },
-    digest="CAST(CAST('x' || left(md5(convert_to({x}, 'UTF8')), 15) AS bit(60)) AS bigint)",
+    digest="CAST(CAST('x' || encode(substr(sha256(convert_to({x}, 'UTF8')), 1, 8), 'hex') AS bit(60)) AS bigint)",
     own_digest="(hashtextextended({x}, 0) & 9223372036854775807)",
     double="CAST({x} AS float8)",
-    bigint="CAST({x} AS bigint)",
+    examples=_EXAMPLES | {"binary": "decode('00FF', 'hex')", "timestamp": f"TIMESTAMPTZ {_INSTANT}"},
     utf8="convert_to({x}, 'UTF8')",
     fence=" OFFSET 0",
     log2="ln({x}) / 0.6931471805599453",
@@ -155,11 +168,13 @@ POSTGRESQL = Dialect(
 
 # One collation throughout, since MySQL refuses to join texts whose collations differ.
 _UTF8 = "CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin"
-_MYSQL_TIMESTAMP = _trimmed("CAST(CAST({x} AS DATETIME(6)) AS CHAR)")
+# The cast gives NULL for a zero date, which is not NULL.
+_MYSQL_TIMESTAMP = f"coalesce({_trimmed('CAST(CAST({x} AS DATETIME(6)) AS CHAR)')}, CAST({{x}} AS CHAR))"
 
 MYSQL = Dialect(
     name="mysql",
     quote=backtick,
+    levels=2,
     text={
         "boolean": _BOOLEAN,
         # Adding zero sheds ZEROFILL, and reads BIT and YEAR as numbers.
@@ -176,8 +191,8 @@ MYSQL = Dialect(
         "variant": _UTF8,
         "other": _UTF8,
     },
-    digest="CAST(CONV(LEFT(MD5({x}), 15), 16, 10) AS SIGNED)",
-    double="CAST({x} AS DOUBLE)",
+    digest="CAST(CONV(LEFT(SHA2({x}, 256), 15), 16, 10) AS SIGNED)",
+    examples=_EXAMPLES | {"binary": "X'00FF'", "timestamp": "FROM_UNIXTIME(1710018000)"},
     bigint="CAST({x} AS SIGNED)",
     utf8=f"CAST({_UTF8} AS BINARY)",
 )
@@ -187,6 +202,7 @@ _SNOWFLAKE_TIMESTAMP = "RTRIM(RTRIM(TO_VARCHAR({}, 'YYYY-MM-DD HH24:MI:SS.FF9'),
 SNOWFLAKE = Dialect(
     name="snowflake",
     quote=quote,
+    fold=str.upper,
     text={
         "boolean": _BOOLEAN,
         "integer": _VARCHAR,
@@ -202,10 +218,18 @@ SNOWFLAKE = Dialect(
         "variant": "TO_JSON({x})",
         "other": _VARCHAR,
     },
-    digest="TO_NUMBER(UPPER(LEFT(MD5({x}), 15)), 'XXXXXXXXXXXXXXX')",
-    double="CAST({x} AS DOUBLE)",
-    bigint="CAST({x} AS BIGINT)",
+    digest="TO_NUMBER(UPPER(LEFT(SHA2({x}, 256), 15)), 'XXXXXXXXXXXXXXX')",
+    examples=_EXAMPLES
+    | {
+        "binary": "TO_BINARY('00FF', 'HEX')",
+        "timestamp": f"CAST({_INSTANT} AS TIMESTAMP_TZ)",
+        "timestamp_ntz": "CAST('9999-12-31 23:59:59.12' AS TIMESTAMP_NTZ)",
+    },
     utf8="TO_BINARY({x}, 'UTF-8')",
     log2="LOG(2, {x})",
     not_finite=_not_finite("DOUBLE").replace("Infinity' AS", "inf' AS"),
 )
+
+SQLITE = Sql(name="sqlite", quote=backtick, levels=1)
+SQL_SERVER = Sql(name="mssql", quote=lambda name: f"[{name.replace(']', ']]')}]", double="CAST({x} AS FLOAT)")
+ORACLE = Sql(name="oracle", quote=quote, fold=str.upper, levels=2, double="CAST({x} AS BINARY_DOUBLE)")

@@ -1,13 +1,15 @@
-"""What reconciliation asks of a place where queries run."""
+"""What reconciliation asks of a server that runs queries."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import msgspec
-import pyarrow as pa
 
-from catalift.engines.dialect import Dialect
+from catalift.engines.dialect import Sql
 from catalift.model.types import DataType
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Typed(msgspec.Struct, frozen=True):
@@ -22,11 +24,13 @@ class Typed(msgspec.Struct, frozen=True):
 class Engine(Protocol):
     """A query that the engine refuses raises ``CataliftError``, with the engine's reason."""
 
-    @property
-    def dialect(self) -> Dialect: ...
+    address: str
+    """With no password."""
+    sql: Sql
+    """A ``Dialect``, where the engine can fingerprint its own rows."""
 
     def describe(self, query: str) -> tuple[Typed, ...]:
         """A query's columns. It reads no rows."""
 
-    def fetch(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    def fetch(self, query: str, schema: "pa.Schema") -> Iterator["pa.RecordBatch"]:
         """Streams a query's rows. The schema holds only 64-bit integers and text."""

@@ -24,7 +24,7 @@ def compare(connection: duckdb.DuckDBPyConnection, source: Side, target: Side, o
     if options.counts_only:
         ours, theirs = _count(connection, source, target)
         close = abs(ours - theirs) * 100 <= options.count_tolerance * ours
-        return Comparison(close and whole, ours, theirs, rows_match=close, counts_only=True, columns=tuple(columns))
+        return Comparison(close and whole, ours, theirs, rows_match=close, level="counts", columns=tuple(columns))
 
     queries = Queries((source, target), pairs)
     prints = fingerprint(connection, queries)

@@ -6,23 +6,15 @@ spelling: an ``int`` is written as a double only where it meets one.
 
 from collections.abc import Sequence
 
-from catalift.engines.dialect import Dialect
+from catalift.engines.dialect import Dialect, fill
 from catalift.model.types import Array, DataType, Map, Scalar, Struct
 from catalift.reconcile import kinds
 from catalift.reconcile.kinds import EXACT, FLOATING, INSTANTS, NUMBERS, TEXTS, name_of
 
 MAX_LOOPS = 8
 """DuckDB's time to plan doubles with each lambda inside another, so what lies deeper is compared as JSON text."""
-_MAX_ARGUMENTS = 90
+_MAX_JOINED = 50
 """PostgreSQL passes at most 100 arguments to a function."""
-
-
-def fill(template: str, x: str, **others: str) -> str:
-    """Fills a template in. Its other braces, which users' rules may hold, stay."""
-    parts = template.split("{x}")
-    for name, value in others.items():
-        parts = [part.replace(f"{{{name}}}", value) for part in parts]
-    return x.join(parts)
 
 
 def shown(dialect: Dialect, x: str, kind: DataType) -> str:
@@ -92,9 +84,10 @@ def _item(dialect: Dialect, x: str, ours: DataType, theirs: DataType, loops: int
 
 
 def _joined(items: list[str]) -> str:
-    if len(items) > _MAX_ARGUMENTS:
-        return _joined([_joined(items[at : at + _MAX_ARGUMENTS]) for at in range(0, len(items), _MAX_ARGUMENTS)])
-    return f"concat_ws(',', {', '.join(items)})" if items else "''"
+    if len(items) > _MAX_JOINED:
+        return _joined([_joined(items[at : at + _MAX_JOINED]) for at in range(0, len(items), _MAX_JOINED)])
+    # Not concat_ws, which would skip an item that MySQL gives up on.
+    return "concat(" + ", ',', ".join(items) + ")" if items else "''"
 
 
 def _scalar(dialect: Dialect, x: str, ours: DataType, theirs: DataType) -> str:
@@ -110,7 +103,7 @@ def _scalar(dialect: Dialect, x: str, ours: DataType, theirs: DataType) -> str:
     if {own, other} & FLOATING and {own, other} <= NUMBERS | {"boolean"}:
         return _as_double(dialect, x, ours)
     if own == "date" and other in INSTANTS - {"date"}:
-        return f"CASE WHEN {x} IS NOT NULL THEN {fill(dialect.midnight, shown(dialect, x, ours))} END"
+        return f"CASE WHEN {x} IS NOT NULL THEN concat({shown(dialect, x, ours)}, ' 00:00:00') END"
     if own in TEXTS and other == "binary":
         return fill(dialect.text["binary"], fill(dialect.utf8, x))
     if own in TEXTS and "char" in (own, other):

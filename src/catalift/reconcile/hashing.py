@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from catalift.engines.dialect import Dialect
+from catalift.engines.dialect import Dialect, fill
 from catalift.model import types
 from catalift.model.types import Array, DataType, Map, Scalar
 from catalift.reconcile import encoding, kinds
-from catalift.reconcile.encoding import fill
 
 Value: TypeAlias = tuple[str, DataType, DataType]
 """An expression, its type, and the type that the other side has in its place."""

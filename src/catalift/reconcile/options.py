@@ -5,6 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from catalift.model.names import Selection
+
 
 class Tolerance(msgspec.Struct, frozen=True):
     amount: Decimal
@@ -38,3 +40,34 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     """A CSV, Parquet or JSON file for every row that differs."""
     fetch_limit: int = 2_000_000
     """About how many rows a server may send to explain a mismatch. ``output`` and ``tolerances`` lift it."""
+
+
+class Setup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What holds for a whole run: the ``[reconcile]`` table of the settings."""
+
+    source: str = ""
+    target: str = ""
+    """Where each side's tables are, when their names do not say."""
+    secret_scope: str = ""
+    target_secret_scope: str = ""
+    """Databricks secret scopes that hold the logins of the source's and the target's databases."""
+    rules: dict[str, dict[str, str]] = {}
+    """By engine and type, the SQL that stands in for each such column, which ``{x}`` names."""
+    results: str = ""
+    """Where the results go besides the inventory: a folder, or ``sc://HOST:PORT#SCHEMA``."""
+    memory: str = ""
+    """What the embedded engine may hold before it spills to disk, such as ``4GB``."""
+    parallel: int = 4
+    """How many pairs are compared at once."""
+
+
+class Request(msgspec.Struct, frozen=True):
+    """Two tables, a list of pairs, or with neither, all that was migrated."""
+
+    left: str | None
+    right: str | None
+    config: str | None
+    label: str | None
+    selection: Selection
+    options: Options
+    setup: Setup

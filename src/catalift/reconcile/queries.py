@@ -8,10 +8,10 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from catalift.engines.dialect import fill
 from catalift.model.types import Scalar
 from catalift.reconcile import encoding, kinds
 from catalift.reconcile.columns import ColumnPair
-from catalift.reconcile.encoding import fill
 from catalift.reconcile.hashing import Value, row_hash
 from catalift.reconcile.sides import Side
 
@@ -29,7 +29,7 @@ class Queries:
     def __init__(self, sides: tuple[Side, Side], pairs: Sequence[ColumnPair]) -> None:
         self.sides = sides
         self.pairs = pairs
-        self.shared = sides[0].server is sides[1].server
+        self.shared = sides[0].address == sides[1].address
         self.embedded = self.shared and sides[0].server is None
         self.key = [pair for pair in pairs if pair.is_key]
         self.exact = [pair for pair in pairs if pair.tolerance is None]

@@ -4,6 +4,8 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from catalift.model import text
+
 ColumnStatus: TypeAlias = Literal["same", "widened", "type_differs", "fields_differ", "lost", "added"]
 
 
@@ -40,7 +42,8 @@ class Comparison(msgspec.Struct, frozen=True):
     changed: int = 0
     """Rows whose key is on both sides with other values. With no key, such a row is only in each side."""
     rows_match: bool = True
-    counts_only: bool = False
+    level: Literal["rows", "counts", "groups"] = "rows"
+    """What was compared. Under ``groups``, which are those of aggregates, every count here is of groups."""
     complete: bool = True
     """False when so many rows differ that only some were fetched. The counts of differences are then lower bounds."""
     columns: tuple[ColumnResult, ...] = ()
@@ -58,18 +61,19 @@ class Comparison(msgspec.Struct, frozen=True):
     @property
     def summary(self) -> str:
         faults = [
-            f"{len(names)} column{'s' * (len(names) > 1)} {words} ({', '.join(names[:3])}{', …' * (len(names) > 3)})"
+            f"{text.count(len(names), 'column')} {words} ({', '.join(names[:3])}{', …' * (len(names) > 3)})"
             for status, words in _COLUMN_FAULTS.items()
             if (names := [column.name for column in self.columns if column.status == status])
         ]
         return "; ".join([self._rows(), *faults])
 
     def _rows(self) -> str:
-        sizes = f"{_rows(self.source_rows)} in the source and {self.target_rows:,} in the target"
-        if self.counts_only:
+        rows = text.count(self.source_rows, "group" if self.level == "groups" else "row")
+        sizes = f"{rows} in the source and {self.target_rows:,} in the target"
+        if self.level == "counts":
             return f"{sizes}, values not compared"
         if self.rows_match:
-            return f"{_rows(self.source_rows)} {'matches' if self.source_rows == 1 else 'match'}"
+            return f"{rows} {'matches' if self.source_rows == 1 else 'match'}"
         counts = {"changed": self.changed, "only in the source": self.only_in_source}
         counts["only in the target"] = self.only_in_target
         found = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
@@ -77,7 +81,3 @@ class Comparison(msgspec.Struct, frozen=True):
 
 
 _COLUMN_FAULTS = {"lost": "only in the source", "added": "only in the target", "fields_differ": "with other fields"}
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from catalift.engines.dialect import Dialect
+from catalift.engines.dialect import Dialect, Sql
 from catalift.engines.dialects import DUCKDB
 from catalift.engines.engine import Engine, Typed
 
@@ -14,5 +14,14 @@ class Side(msgspec.Struct, frozen=True):
     """Where the query runs. None is the embedded engine."""
 
     @property
+    def address(self) -> str:
+        return self.server.address if self.server else "the embedded engine"
+
+    @property
+    def sql(self) -> Sql:
+        return self.server.sql if self.server else DUCKDB
+
+    @property
     def dialect(self) -> Dialect:
-        return self.server.dialect if self.server else DUCKDB
+        assert isinstance(self.sql, Dialect), "such a side is streamed into the embedded engine first"
+        return self.sql

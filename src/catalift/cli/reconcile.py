@@ -1,0 +1,148 @@
+"""The reconcile command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec.structs import replace
+from typer import Argument, Exit, Option
+
+from catalift.cli import options as o
+from catalift.cli.reconcile_summaries import as_document, show_pair, show_run
+from catalift.cli.screen import Screen
+from catalift.cli.settings import load
+from catalift.model.errors import FatalError
+from catalift.reconcile import spelling
+from catalift.reconcile.options import Options
+
+_Text = str | None
+_Many = list[str] | None
+_DEFAULTS = Options()
+
+
+def _option(flag: str, metavar: str, help: str, **more: Any) -> Any:
+    return Option(flag, metavar=metavar, help=help, show_default=False, **more)
+
+
+def _setting(flag: str, metavar: str, help: str, **more: Any) -> Any:
+    return _option(flag, metavar, help, envvar=f"CATALIFT_{flag[2:].replace('-', '_').upper()}", **more)
+
+
+def reconcile(
+    left: Annotated[
+        _Text, Argument(metavar="[LEFT]", help="The source: a file, a folder, a table's name, or ADDRESS#NAME.")
+    ] = None,
+    right: Annotated[_Text, Argument(metavar="[RIGHT]", help="The target, likewise.")] = None,
+    key: Annotated[_Many, _option("--key", "A,B", "The columns that identify a row, to see what changed.")] = None,
+    config: Annotated[_Text, _option("--config", "FILE", "A list of pairs: CSV, Excel, YAML or a table.")] = None,
+    label: Annotated[_Text, _option("--label", "LABEL", "Only the list's rows with this label.")] = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    select: Annotated[_Many, _option("--select", "A,B", "Compare only these columns.")] = None,
+    drop: Annotated[_Many, _option("--drop", "A,B", "Compare all columns but these.")] = None,
+    rename: Annotated[_Many, _option("--rename", "OLD=NEW", "A column that has another name in the target.")] = None,
+    source_filter: Annotated[str, _option("--source-filter", "SQL", "A condition on the source, in its SQL.")] = "",
+    target_filter: Annotated[str, _option("--target-filter", "SQL", "The same for the target.")] = "",
+    source_transform: Annotated[
+        _Many, _option("--source-transform", "COLUMN=SQL", "What to compare in place of a source's column.")
+    ] = None,
+    target_transform: Annotated[_Many, _option("--target-transform", "COLUMN=SQL", "The same for the target.")] = None,
+    tolerance: Annotated[
+        _Many,
+        _option(
+            "--tolerance", "COLUMN=AMOUNT", "Such as price=0.01, rate=2% or seen=5s. With --counts-only, a percent."
+        ),
+    ] = None,
+    counts_only: Annotated[bool, Option("--counts-only", help="Compare the schemas and the counts of rows.")] = False,
+    aggregate: Annotated[_Many, _option("--aggregate", "SUM(A)", "Compare aggregates in place of rows.")] = None,
+    group_by: Annotated[_Many, _option("--group-by", "A,B", "The groups of those aggregates.")] = None,
+    samples: Annotated[
+        int, _option("--samples", "N", f"Rows to show of each kind. Default: {_DEFAULTS.samples}", min=0, max=10_000)
+    ] = _DEFAULTS.samples,
+    output: Annotated[
+        Path | None, _option("--output", "FILE", "Write every differing row: .csv, .parquet, .json or .jsonl")
+    ] = None,
+    fetch_limit: Annotated[
+        int, _option("--fetch-limit", "N", f"Rows that a server may send. Default: {_DEFAULTS.fetch_limit}", min=1)
+    ] = _DEFAULTS.fetch_limit,
+    source: Annotated[_Text, _option("--source", "ADDRESS", "Where the source's tables are.")] = None,
+    target: Annotated[_Text, _option("--target", "ADDRESS", "Where the target's tables are.")] = None,
+    engine: Annotated[_Text, _option("--engine", "ADDRESS", "Both of those at once, such as sc://HOST:15002")] = None,
+    secret_scope: Annotated[
+        _Text, _setting("--secret-scope", "NAME", "A Databricks secret scope with the source's login.")
+    ] = None,
+    target_secret_scope: Annotated[_Text, _setting("--target-secret-scope", "NAME", "The same for the target.")] = None,
+    results: Annotated[
+        _Text, _setting("--results", "WHERE", "Also record the results in a folder, or sc://HOST:PORT#SCHEMA")
+    ] = None,
+    memory: Annotated[
+        _Text, _setting("--memory", "SIZE", "Memory to use before spilling to disk, such as 4GB.")
+    ] = None,
+    parallel: Annotated[int | None, _setting("--parallel", "N", "Pairs to compare at once. Default: 4")] = None,
+    everything: o.All = False,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> None:
+    """Compare two tables, a list of pairs, or all that was migrated. One differing row is a mismatch."""
+    screen, settings = Screen(as_json), load(state=state)
+    tolerances = spelling.assignments((item for item in _names(tolerance) if "=" in item), "COLUMN=AMOUNT")
+    options = Options(
+        key=_names(key),
+        select=_names(select),
+        drop=_names(drop),
+        rename=spelling.assignments(_names(rename), "OLD=NEW"),
+        source_filter=source_filter,
+        target_filter=target_filter,
+        source_transforms=spelling.assignments(source_transform or (), "COLUMN=SQL"),
+        target_transforms=spelling.assignments(target_transform or (), "COLUMN=SQL"),
+        tolerances={name: spelling.tolerance(text) for name, text in tolerances.items()},
+        aggregates=_names(aggregate),
+        group_by=_names(group_by),
+        counts_only=counts_only,
+        count_tolerance=_percent([item for item in _names(tolerance) if "=" not in item]),
+        samples=samples,
+        output=output,
+        fetch_limit=fetch_limit,
+    )
+    given = {
+        "source": source or engine,
+        "target": target or engine,
+        "secret_scope": secret_scope,
+        "target_secret_scope": target_secret_scope,
+        "results": results,
+        "memory": memory,
+        "parallel": parallel,
+    }
+    setup = replace(settings.reconcile, **{name: value for name, value in given.items() if value is not None})
+    with screen.progress("Comparing") as advance:
+        run = settings.migration().reconcile(
+            left,
+            right,
+            options,
+            config=config,
+            label=label,
+            include=include or (),
+            exclude=exclude or (),
+            setup=setup,
+            on_progress=advance,
+        )
+    if left and (pair := run.pairs[0]).error:
+        raise FatalError(pair.error, pair.fix)
+    if left:
+        show_pair(screen, run.pairs[0], everything)
+    else:
+        show_run(screen, run, everything)
+    screen.document(as_document(run, single=bool(left)))
+    raise Exit(0 if run.matches else 2 if all(pair.error for pair in run.pairs) else 1)
+
+
+def _names(given: _Many) -> tuple[str, ...]:
+    return tuple(name for text in given or () for name in spelling.names(text))
+
+
+def _percent(given: list[str]) -> float:
+    if not given:
+        return 0
+    tolerance = spelling.tolerance(given[0])
+    if len(given) > 1 or tolerance.unit == "s":
+        raise FatalError(f"--tolerance {given[-1]} names no column", "Write COLUMN=AMOUNT, with a point for decimals")
+    return float(tolerance.amount)

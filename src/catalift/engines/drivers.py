@@ -1,0 +1,141 @@
+"""What differs between the drivers of relational databases."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+from catalift.engines import column_types, databases, dialects
+from catalift.engines.credentials import Login
+from catalift.engines.dialect import Sql
+from catalift.engines.engine import Typed
+from catalift.model.errors import FatalError, needs_extra, suggest
+
+_BATCH_ROWS = 10_000
+_SNOWFLAKE_OPTIONS = ("warehouse", "role", "authenticator", "private_key_file", "host", "port", "protocol")
+
+
+@contextmanager
+def _snapshot(address: str, login: Login) -> Iterator[tuple[str, Any]]:
+    parsed = databases.parse_address(address, login.password)
+    parsed = replace(parsed, user=parsed.user or login.user)
+    with databases.open_snapshot(parsed) as snapshot:
+        yield str(parsed), snapshot.connection
+
+
+@contextmanager
+def _snowflake(address: str, login: Login) -> Iterator[tuple[str, Any]]:
+    # Left alone, the driver asks each cloud's metadata service where it runs, for its telemetry.
+    os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
+    with needs_extra("snowflake"):
+        import snowflake.connector as driver
+
+    url, shown, credentials = _parts(address, login, "snowflake://USER@ACCOUNT/DATABASE/SCHEMA?warehouse=NAME")
+    options = dict(parse_qsl(url.query))
+    if unknown := options.keys() - set(_SNOWFLAKE_OPTIONS):
+        fix = suggest(min(unknown), _SNOWFLAKE_OPTIONS) or f"It takes {', '.join(_SNOWFLAKE_OPTIONS)}"
+        raise FatalError("The snowflake address has an option that catalift does not know", fix)
+    path = dict(zip(("database", "schema"), map(unquote, filter(None, url.path.split("/"))), strict=False))
+    with _connecting(shown, driver.Error):
+        connection = driver.connect(
+            account=url.hostname,
+            login_timeout=30,
+            platform_detection_timeout_seconds=0.0,
+            session_parameters={"TIMEZONE": "UTC", "CLIENT_TELEMETRY_ENABLED": False},
+            **credentials | path | options,
+        )
+    with closing(connection):
+        yield shown, connection
+
+
+@contextmanager
+def _oracle(address: str, login: Login) -> Iterator[tuple[str, Any]]:
+    with needs_extra("oracle"):
+        import oracledb
+
+    url, shown, credentials = _parts(address, login, "oracle://USER@HOST:PORT/SERVICE")
+    # By default a NUMBER arrives as a float, and a LOB as a handle.
+    oracledb.defaults.fetch_decimals = True
+    oracledb.defaults.fetch_lobs = False
+    with _connecting(shown, oracledb.Error):
+        connection = oracledb.connect(dsn=url.netloc.rpartition("@")[2] + url.path, **credentials)
+    with closing(connection):
+        yield shown, connection
+
+
+def _parts(address: str, login: Login, form: str) -> tuple[SplitResult, str, dict[str, Any]]:
+    """An address, the same with no login, and its login."""
+    try:
+        url = urlsplit(address)
+        # Text after a slash in a password would otherwise pass for the path, and be shown.
+        if not url.hostname or url.port == 0 or "@" in url.path + url.query + url.fragment:
+            raise ValueError
+    except ValueError:
+        fix = f"Write it as {form}, and percent-encode any password"
+        raise FatalError(f"The {scheme_of(address)} address is malformed", fix) from None
+    credentials = {"user": unquote(url.username or "") or login.user}
+    shown = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+    return url, shown, credentials | {"password": unquote(url.password or "") or login.password}
+
+
+@contextmanager
+def _connecting(address: str, errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (errors, OSError) as error:
+        cause = " ".join(str(error).split())[:300].rstrip(".")
+        raise FatalError(f"Cannot connect to {address}: {cause}", "Check the address and the login") from None
+
+
+def _rows(cursor: Any, query: str) -> Iterator[tuple[Any, ...]]:
+    with closing(cursor):
+        cursor.execute(query)
+        while batch := cursor.fetchmany(_BATCH_ROWS):
+            yield from batch
+
+
+def _mysql_rows(connection: Any, query: str) -> Iterator[tuple[Any, ...]]:
+    from pymysql.cursors import SSCursor
+
+    return _rows(connection.cursor(SSCursor), query)
+
+
+class Driver(NamedTuple):
+    sql: Sql
+    module: str
+    """Whose ``Error`` its errors are."""
+    connect: Callable[[str, Login], AbstractContextManager[tuple[str, Any]]] = _snapshot
+    """Gives the address with no password, and a connection."""
+    settings: tuple[str, ...] = ()
+    describe: Callable[[Any, str], Iterable[Typed]] = column_types.unknown
+    rows: Callable[[Any, str], Iterator[tuple[Any, ...]]] = lambda connection, query: _rows(connection.cursor(), query)
+
+
+DRIVERS = {
+    "postgresql": Driver(
+        dialects.POSTGRESQL,
+        "psycopg",
+        # Compiling a hash of many columns takes longer than it saves.
+        settings=("SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 3; SET jit = off",),
+        describe=column_types.postgresql,
+        # The query of a named cursor would get no parallel workers.
+        rows=lambda connection, query: connection.cursor().stream(query, size=_BATCH_ROWS),
+    ),
+    "mysql": Driver(
+        dialects.MYSQL, "pymysql", settings=("SET time_zone = '+00:00'",), describe=column_types.mysql, rows=_mysql_rows
+    ),
+    "snowflake": Driver(dialects.SNOWFLAKE, "snowflake.connector", _snowflake, describe=column_types.snowflake),
+    "sqlite": Driver(dialects.SQLITE, "sqlite3"),
+    "mssql": Driver(dialects.SQL_SERVER, "pymssql"),
+    "oracle": Driver(dialects.ORACLE, "oracledb", _oracle, ("SET TRANSACTION READ ONLY",)),
+}
+
+
+def scheme_of(address: str) -> str:
+    """A key of ``DRIVERS``, if the address is a database's."""
+    if databases.is_database(address):
+        return databases.parse_address(address).dialect
+    return match[1].lower() if (match := re.match(r"(\w+)://", address)) else ""

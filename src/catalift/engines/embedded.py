@@ -1,0 +1,62 @@
+"""The embedded engine's view of a query: its columns' types, and its errors in brief."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from catalift.engines.engine import Typed
+from catalift.model import types
+from catalift.model.errors import CataliftError
+from catalift.model.types import Array, DataType, Field, Map, Scalar, Struct
+
+_SCALARS = {
+    **{name: Scalar(name) for name in ("boolean", "tinyint", "smallint", "bigint", "float", "double", "date", "time")},
+    **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms"), Scalar("timestamp_ntz")),
+    **dict.fromkeys(("hugeint", "uhugeint", "bignum"), Scalar("decimal")),
+    **dict.fromkeys(("integer", "utinyint", "usmallint"), Scalar("int")),
+    "uinteger": Scalar("bigint"),
+    "ubigint": Scalar("decimal", (20, 0)),
+    "varchar": Scalar("string"),
+    "blob": Scalar("binary"),
+    "timestamp with time zone": Scalar("timestamp"),
+    "timestamp_ns": Scalar("timestamp_ntz", (9,)),
+    "variant": Scalar("variant"),
+}
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns an error of DuckDB into one for users."""
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise CataliftError("The comparison ran out of memory", "Raise --memory, or lower --parallel") from error
+    except duckdb.Error as error:
+        lines = str(error).partition("\nLINE ")[0].partition("\n\n")[0].splitlines()
+        raise CataliftError(
+            " ".join(lines[:3]).partition(" Error: ")[2][:400].rstrip(".") or str(error)[:400]
+        ) from error
+
+
+def describe(connection: duckdb.DuckDBPyConnection, query: str) -> tuple[Typed, ...]:
+    with explained():
+        if len(connection.extract_statements(query)) != 1:
+            raise CataliftError("it holds more than one statement")
+        relation = connection.sql(query)
+    kinds = [_type(kind) for kind in relation.types]
+    return tuple(Typed(name, kind, types.render(kind)) for name, kind in zip(relation.columns, kinds, strict=True))
+
+
+def _type(kind: Any) -> DataType:
+    match kind.id:
+        case "list" | "array":
+            return Array(_type(kind.children[0][1]))
+        case "map":
+            return Map(*(_type(child) for _, child in kind.children))
+        case "struct":
+            return Struct(tuple(Field(name, _type(child)) for name, child in kind.children))
+        case "decimal":
+            return Scalar("decimal", tuple(number for _, number in kind.children))
+    return Scalar("variant") if str(kind) == "JSON" else _SCALARS.get(kind.id, Scalar("other"))

@@ -1,0 +1,64 @@
+"""A relational database as an engine, through its DB-API driver."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from catalift.engines.credentials import Login
+from catalift.engines.drivers import DRIVERS, Driver, scheme_of
+from catalift.engines.engine import Typed
+from catalift.model.errors import CataliftError
+
+_BATCH_CELLS = 500_000
+
+
+class Database:
+    """One connection, for one thread at a time."""
+
+    def __init__(self, address: str, driver: Driver, connection: Any) -> None:
+        self.address = address
+        self.sql = driver.sql
+        self._driver = driver
+        self._connection = connection
+
+    def describe(self, query: str) -> tuple[Typed, ...]:
+        with _explained(self._driver):
+            return tuple(self._driver.describe(self._connection, f"SELECT * FROM ({query}) t WHERE 1 = 0"))
+
+    def fetch(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        for columns in self.columns(query, len(schema)):
+            yield pa.record_batch(
+                [pa.array(values, field.type) for values, field in zip(columns, schema, strict=True)], schema
+            )
+
+    def columns(self, query: str, width: int) -> Iterator[list[tuple[Any, ...]]]:
+        """Streams a query in batches, column by column, as the driver's own values."""
+        with _explained(self._driver):
+            rows = self._driver.rows(self._connection, query)
+            while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
+                yield list(zip(*batch, strict=True))
+
+
+@contextmanager
+def open_database(address: str, login: Login) -> Iterator[Database]:
+    """Where the database can, all queries see it as of one moment."""
+    driver = DRIVERS[scheme_of(address)]
+    with driver.connect(address, login) as (shown, connection):
+        with _explained(driver):
+            for statement in driver.settings:
+                connection.cursor().execute(statement)
+        yield Database(shown, driver, connection)
+
+
+@contextmanager
+def _explained(driver: Driver) -> Iterator[None]:
+    try:
+        yield
+    except sys.modules[driver.module].Error as error:
+        text = next((arg for arg in reversed(error.args) if isinstance(arg, str | bytes)), str(error))
+        message = (text.decode(errors="replace") if isinstance(text, bytes) else text).partition("\nLINE ")[0]
+        raise CataliftError(" ".join(message.split())[:400].rstrip(".")) from None

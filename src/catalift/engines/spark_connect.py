@@ -1,0 +1,87 @@
+"""Spark, through Spark Connect."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from catalift.engines.dialect import Sql
+from catalift.engines.dialects import SPARK
+from catalift.engines.engine import Typed
+from catalift.engines.spark_types import columns_of
+from catalift.model.errors import CataliftError, FatalError, needs_extra
+
+_SETTINGS = {"spark.sql.session.timeZone": "UTC", "spark.sql.variable.substitute": "false"}
+_CONNECT_SECONDS = 10
+
+
+class SparkConnect:
+    """A session of its own, which threads may share."""
+
+    sql: Sql = SPARK
+
+    def __init__(self, address: str) -> None:
+        with needs_extra("spark"):
+            import grpc
+            from pyspark.errors import PySparkException
+            from pyspark.sql.connect.client import DefaultChannelBuilder
+            from pyspark.sql.connect.session import SparkSession
+
+        self.address = address.partition(";")[0].rstrip("/")
+        self._errors = PySparkException
+        # The client retries a server that is down for many minutes.
+        try:
+            with DefaultChannelBuilder(address).toChannel() as channel:
+                grpc.channel_ready_future(channel).result(_CONNECT_SECONDS)
+        except (PySparkException, ValueError):
+            raise FatalError("The Spark address is malformed", "Write it as sc://HOST:PORT") from None
+        except grpc.FutureTimeoutError:
+            raise FatalError(
+                f"Cannot reach {self.address}", "Check the address, and that its Spark Connect server is up"
+            ) from None
+        with self._explained(), _own_environment():
+            self._session = SparkSession.builder.remote(address).config(map=dict(_SETTINGS)).create()
+            self._session.clearProgressHandlers()
+
+    def close(self) -> None:
+        with _own_environment():
+            self._session.stop()
+
+    def describe(self, query: str) -> tuple[Typed, ...]:
+        with self._explained():
+            return columns_of(self._session.sql(query).schema.jsonValue())
+
+    def fetch(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        client = self._session.client
+        with self._explained():
+            # The public ways either hold the whole result or make an object of each row.
+            for part in client.to_table_as_iterator(self._session.sql(query)._plan.to_proto(client), {}):
+                if isinstance(part, pa.Table):
+                    yield from part.rename_columns(schema.names).cast(schema).to_batches()
+
+    def execute(self, statement: str) -> None:
+        with self._explained():
+            self._session.sql(statement).collect()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except self._errors as error:
+            line = re.sub(r"^\[[\w.]+\] | ?SQLSTATE: .*", "", str(error).strip().partition("\n")[0])
+            raise CataliftError(line.partition(" Verify the spelling")[0][:400].rstrip(".")) from None
+
+
+@contextmanager
+def _own_environment() -> Iterator[None]:
+    """PySpark sets and clears a variable that decides the kind of every later session in this process."""
+    name = "SPARK_CONNECT_MODE_ENABLED"
+    before = os.environ.get(name)
+    try:
+        yield
+    finally:
+        os.environ.pop(name, None)
+        if before is not None:
+            os.environ[name] = before

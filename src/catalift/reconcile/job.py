@@ -1,0 +1,78 @@
+"""One reconciliation from end to end: choose the pairs, compare them, and record the results."""
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from catalift.model.errors import FatalError
+from catalift.reconcile.differences import OUTPUT_FORMATS
+from catalift.reconcile.lists import read_list
+from catalift.reconcile.migrated import Migrated, OpenTarget
+from catalift.reconcile.options import Request
+from catalift.reconcile.pairs import Pair, PairResult, Reconciliation, Ref
+from catalift.reconcile.publishing import publisher
+from catalift.reconcile.records import records
+from catalift.reconcile.runner import open_runner
+from catalift.state import reconciliations, store
+
+
+def run(
+    request: Request, state: Path, open_target: OpenTarget, on_progress: Callable[[PairResult], None]
+) -> Reconciliation:
+    _check(request)
+    setup, options = request.setup, request.options
+    with ExitStack() as stack:
+        migrated = Migrated(state, open_target, stack)
+        runner = stack.enter_context(open_runner(setup, migrated.lookup))
+        if request.left and request.right:
+            ours, theirs = Ref.of(request.left, setup.source), Ref.of(request.right, setup.target)
+            pairs = [Pair(ours, theirs, options, request.label or "")]
+        elif request.config:
+            listed = read_list(runner.database, runner.places, request.config, request.label, setup, options)
+            pairs = _with_own_outputs(listed)
+        else:
+            pairs = [replace(p, label=request.label or "") for p in migrated.pairs(request.selection, setup, options)]
+            pairs = _with_own_outputs(pairs)
+        publish = publisher(runner.places, setup.results) if setup.results else None
+        with store.opened(state) as db:
+            result = runner.run(pairs, on_progress)
+            reconciliations.add(db, rows := list(records(result)))
+        if publish:
+            publish(rows)
+        return result
+
+
+def _check(request: Request) -> None:
+    if bool(request.left) != bool(request.right):
+        raise FatalError("There is only one table", "Name two, or none to compare all that was migrated")
+    if request.left and request.config:
+        raise FatalError("There are two tables and also a list", "Pass one or the other")
+    options = request.options
+    if options.count_tolerance and not options.counts_only:
+        raise FatalError(
+            "That tolerance names no column", "Write COLUMN=AMOUNT, or add --counts-only for a percent of rows"
+        )
+    if options.counts_only and (options.output or options.aggregates or options.group_by):
+        raise FatalError("--counts-only reads no values, so it goes with neither --output nor aggregates")
+    if (output := options.output) is None:
+        return
+    if output.suffix.lower() not in OUTPUT_FORMATS:
+        raise FatalError(f"{output} does not say its format", f"End it in one of {', '.join(OUTPUT_FORMATS)}")
+    if not output.parent.is_dir():
+        raise FatalError(f"There is no folder {output.parent} for the output")
+    for given in filter(None, (request.left, request.right, request.config)):
+        if output.resolve().is_relative_to(Path(given).resolve()):
+            raise FatalError(f"The output would change {given}", "Write it somewhere else")
+
+
+def _with_own_outputs(pairs: list[Pair]) -> list[Pair]:
+    def renamed(number: int, pair: Pair) -> Pair:
+        if (output := pair.options.output) is None:
+            return pair
+        name = re.sub(r"[^\w.-]+", "_", Path(str(pair.target)).name)[-100:]
+        return replace(pair, options=replace(pair.options, output=output.with_stem(f"{output.stem}-{number}-{name}")))
+
+    return [renamed(number, pair) for number, pair in enumerate(pairs, 1)]

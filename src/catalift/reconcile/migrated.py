@@ -1,0 +1,102 @@
+"""The tables that a migration knows: the source's by the inventory, and the target's by its catalog."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from catalift.engines.drivers import scheme_of
+from catalift.model.errors import CataliftError, FatalError, suggest
+from catalift.model.names import HIVE_CATALOG, FullName, Selection
+from catalift.model.objects import Table
+from catalift.reconcile import spelling
+from catalift.reconcile.options import Options, Setup
+from catalift.reconcile.pairs import Pair, Ref
+from catalift.sql.quoting import spark_name
+from catalift.state import objects, snapshots, store
+from catalift.state.memory import recall
+from catalift.targets import Target
+
+OpenTarget = Callable[[str | None], AbstractContextManager[Target]]
+
+
+class Migrated:
+    def __init__(self, state: Path, open_target: OpenTarget, stack: ExitStack) -> None:
+        self._state = state
+        self._open_target = open_target
+        self._stack = stack
+        self._lock = threading.Lock()
+        self._targets: dict[str, Target] = {}
+        with store.opened(state, create=False) as db:
+            self._last = recall(db)
+
+    @cached_property
+    def _tables(self) -> dict[str, Table]:
+        with store.opened(self._state, create=False) as db:
+            return {table.key.lower(): table for table in snapshots.current(db, self._last.source or "", Table)}
+
+    def _target(self, address: str) -> Target:
+        with self._lock:
+            if address not in self._targets:
+                self._targets[address] = self._stack.enter_context(self._open_target(address or None))
+            return self._targets[address]
+
+    def lookup(self, address: str, parts: Sequence[str]) -> Table:
+        name = ".".join(parts)
+        if address == self._last.source or (not address and (len(parts) < 3 or parts[0].lower() == HIVE_CATALOG)):
+            return self._in_inventory(".".join(parts[-2:]))
+        if scheme_of(address) == "thrift":
+            raise CataliftError(f"{address} has not been assessed", f"Run catalift assess --source {address} first")
+        if len(parts) != 3:
+            raise CataliftError(f"{name} is not a full name", "Write it as catalog.schema.table")
+        entry = self._target(address).get(FullName(*(part.lower() for part in parts)))
+        if entry is None:
+            raise CataliftError(f"The target has no table {name}", suggest(name, self._outcomes(address)))
+        if entry.kind != "table":
+            raise CataliftError(f"{name} is a view", "Compare the tables that it reads, or pass --engine")
+        return entry.as_table()
+
+    def _in_inventory(self, name: str) -> Table:
+        table = self._tables.get(name.lower())
+        if table is None:
+            fix = suggest(name, self._tables) or "For a database's table, write ADDRESS#schema.table"
+            raise CataliftError(f"{name} is not a file, a folder or a table in the inventory", fix)
+        if table.problem or table.transactional:
+            raise CataliftError(f"{name} cannot be read: {table.problem or 'it is a Hive ACID table'}")
+        return table
+
+    def _outcomes(self, address: str) -> dict[str, str]:
+        """From the name of each migrated table in the target to its name in the source."""
+        with store.opened(self._state, create=False) as db:
+            outcomes = objects.outcomes(db, self._last.source or "", self._target(address).address)
+        return {
+            name: outcome.status.name
+            for name, outcome in outcomes.items()
+            if outcome.status.kind == "table" and outcome.status.state in ("applied", "verified")
+        }
+
+    def pairs(self, selection: Selection, setup: Setup, options: Options) -> list[Pair]:
+        """Each table that was migrated, with its source."""
+        on_spark = scheme_of(setup.target) == "sc"
+        address = "" if on_spark else setup.target
+        names = self._outcomes(address) if self._last.target else {}
+        if not names:
+            raise FatalError(
+                f"Nothing has been migrated with the state folder {self._state}",
+                "Name two tables, pass --config, or run catalift migrate first",
+            )
+        pairs = []
+        for name, source in sorted(names.items()):
+            schema, _, table = source.partition(".")
+            if not selection.has(schema, table):
+                continue
+            parts = [part for part, _ in spelling.name_parts(name)]
+            theirs = Ref(spark_name(*parts), address)
+            if on_spark:
+                # That Spark need not know the target's catalog.
+                theirs = Ref(self.lookup("", parts).location or "", setup.target, is_path=True)
+            pairs.append(Pair(Ref(spark_name(schema, table), setup.source), theirs, options))
+        if not pairs:
+            raise FatalError("No migrated table is selected", "Check --include and --exclude")
+        return pairs

@@ -1,0 +1,78 @@
+"""Two tables to compare, and what came of it."""
+
+import os
+import re
+from typing import Literal
+
+import msgspec
+
+from catalift.model import locations
+from catalift.model.secrets import redact
+from catalift.reconcile.options import Options
+from catalift.reconcile.results import Comparison
+
+_AT_ADDRESS = re.compile(r"((?:jdbc:)?\w+:/.*)#([^@]+)", re.S)
+_PATH = re.compile(r"[^`\"]*[/\\].*|.*\.(?:parquet|csv|tsv|json|jsonl|ndjson)(?:\.gz|\.zst)?", re.I | re.S)
+
+
+class Ref(msgspec.Struct, frozen=True):
+    """A file or folder, or a table's dotted name. A name with no address is one that the migration knows."""
+
+    name: str
+    address: str = ""
+    is_path: bool = False
+
+    @classmethod
+    def of(cls, text: str, address: str = "", folder: str = "") -> "Ref":
+        """Reads ``ADDRESS#NAME``, a path that may be relative to ``folder``, or a name at ``address``."""
+        if (match := _AT_ADDRESS.fullmatch(text)) and not text.startswith("file:"):
+            return cls(match[2], match[1])
+        path = text if ":/" in text or text.startswith("~") else os.path.join(folder, text)
+        if _PATH.fullmatch(text) or (not address and os.path.exists(path)):
+            return cls(path, address, is_path=True)
+        return cls(text, address)
+
+    @property
+    def location(self) -> str:
+        return locations.from_user(self.name)
+
+    def __repr__(self) -> str:
+        return redact(self.name)
+
+
+class Pair(msgspec.Struct, frozen=True):
+    source: Ref
+    target: Ref
+    options: Options = Options()
+    label: str = ""
+    origin: str = ""
+    """Its row in a list, for messages."""
+    federated: bool = False
+    """Whether the source is a catalog on the target's engine."""
+
+
+class PairResult(msgspec.Struct, frozen=True):
+    source: str
+    target: str
+    label: str = ""
+    comparison: Comparison | None = None
+    error: str | None = None
+    fix: str = ""
+    output: str | None = None
+    """The file that holds every row that differs."""
+
+    @property
+    def status(self) -> Literal["passed", "failed", "error"]:
+        return "error" if self.comparison is None else "passed" if self.comparison.matches else "failed"
+
+
+class Reconciliation(msgspec.Struct, frozen=True):
+    """One run."""
+
+    id: str
+    started_at: str
+    pairs: tuple[PairResult, ...]
+
+    @property
+    def matches(self) -> bool:
+        return all(pair.status == "passed" for pair in self.pairs)

@@ -1,0 +1,118 @@
+"""Finds the rows behind a path or a name, wherever they are."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, cast
+
+import duckdb
+
+from catalift.engines.credentials import login_for
+from catalift.engines.drivers import DRIVERS, scheme_of
+from catalift.engines.engine import Engine
+from catalift.model import locations
+from catalift.model.errors import CataliftError, FatalError
+from catalift.model.objects import Table
+from catalift.reconcile import spelling
+from catalift.reconcile.options import Setup
+from catalift.reconcile.pairs import Ref
+from catalift.reconcile.sides import Side
+from catalift.reconcile.text_files import is_text, text_side
+from catalift.reconcile.verify import side_of
+from catalift.storage import delta_log, files
+from catalift.storage.tables import snapshot_at, snapshot_of
+
+if TYPE_CHECKING:
+    from catalift.engines.spark_connect import SparkConnect
+
+Lookup = Callable[[str, Sequence[str]], Table]
+"""Finds a table by the address of a catalog, which may be empty, and the parts of its name."""
+
+_Value = TypeVar("_Value")
+
+
+class Places:
+    """What the pairs of one run share. Any thread may use it."""
+
+    def __init__(self, setup: Setup, lookup: Lookup, stack: ExitStack) -> None:
+        self._scopes = {"source": setup.secret_scope, "target": setup.target_secret_scope}
+        self._lookup = lookup
+        self._stack = stack
+        self._lock = threading.Lock()
+        self._made: dict[str, object] = {}
+        self._down: dict[tuple[str, str], FatalError] = {}
+
+    def side(self, connection: duckdb.DuckDBPyConnection, ref: Ref, word: str, stack: ExitStack) -> Side:
+        """``word`` is ``source`` or ``target``. What the side holds open goes on the stack."""
+        scheme = scheme_of(ref.address)
+        if ref.is_path:
+            return self._on_spark(ref) if scheme == "sc" and not is_text(ref.name) else self._stored(connection, ref)
+        if scheme != "sc" and scheme not in DRIVERS:
+            table = self._lookup(ref.address, [part for part, _ in spelling.name_parts(ref.name)])
+            return side_of(connection, snapshot_of(table))
+        server = self.spark(ref.address) if scheme == "sc" else self._database(ref.address, word, stack)
+        return _served(server, name_on(server, ref.name))
+
+    def spark(self, address: str) -> "SparkConnect":
+        from catalift.engines.spark_connect import SparkConnect
+
+        def connect() -> SparkConnect:
+            self._stack.callback((engine := SparkConnect(address)).close)
+            return engine
+
+        return self.once(address, connect)
+
+    def once(self, key: str, make: Callable[[], _Value]) -> _Value:
+        """A failure is remembered too, so that a server that is down is waited for once."""
+        with self._lock:
+            if key not in self._made:
+                try:
+                    self._made[key] = make()
+                except FatalError as error:
+                    self._made[key] = error
+        if isinstance(made := self._made[key], FatalError):
+            raise made
+        return cast(_Value, made)
+
+    def _database(self, address: str, word: str, stack: ExitStack) -> Engine:
+        from catalift.engines.relational import open_database
+
+        # Trying a wrong password for each pair would lock the account.
+        if error := self._down.get((address, word)):
+            raise error
+        login = self.once(f"login {word}", lambda: login_for(word, self._scopes[word]))
+        try:
+            return stack.enter_context(open_database(address, login))
+        except FatalError as error:
+            self._down[address, word] = error
+            raise
+
+    def _stored(self, connection: duckdb.DuckDBPyConnection, ref: Ref) -> Side:
+        if scheme_of(ref.name) in ("sc", "http", "https", "thrift", *DRIVERS):
+            raise CataliftError("That address names no table", "Add one after it, as in ADDRESS#schema.table")
+        path = Path(files.path_of(ref.location))
+        if not path.exists():
+            raise CataliftError(f"There is no file or folder {ref}")
+        return text_side(connection, path) or side_of(connection, snapshot_at(ref.location))
+
+    def _on_spark(self, ref: Ref) -> Side:
+        server, location = self.spark(ref.address), ref.location
+        is_visible = locations.scheme_of(location) in files.SCHEMES
+        kind = "parquet" if is_visible and delta_log.find(location) is None else "delta"
+        return _served(server, f"{kind}.{server.sql.quote(location)}")
+
+
+def name_on(server: Engine, name: str) -> str:
+    """A dotted name as a server's SQL. An engine with no catalogs, or no schemas, is not given them."""
+    sql = server.sql
+    parts = spelling.name_parts(name)[-sql.levels :]
+    return ".".join(sql.quote(part if quoted else sql.fold(part)) for part, quoted in parts)
+
+
+def _served(server: Engine, table: str) -> Side:
+    query = f"SELECT * FROM {table}"
+    try:
+        return Side(query, server.describe(query), server)
+    except CataliftError as error:
+        raise CataliftError(f"Cannot read {table} at {server.address}: {error.cause}") from error

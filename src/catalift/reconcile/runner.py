@@ -1,0 +1,121 @@
+"""Compares pairs side by side. One pair's error is its result, and stops no other."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+import duckdb
+from msgspec.structs import replace
+
+from catalift.engines import embedded
+from catalift.engines.dialect import Dialect
+from catalift.engines.drivers import DRIVERS
+from catalift.model.errors import CataliftError, FatalError, suggest
+from catalift.reconcile import known_answers
+from catalift.reconcile.aggregates import aggregated
+from catalift.reconcile.compare import compare
+from catalift.reconcile.options import Setup
+from catalift.reconcile.pairs import Pair, PairResult, Reconciliation
+from catalift.reconcile.places import Lookup, Places
+from catalift.reconcile.results import Comparison
+from catalift.reconcile.shaping import shaped
+from catalift.reconcile.sides import Side
+from catalift.sql.quoting import string
+from catalift.state.store import now
+from catalift.storage import duck
+
+_MEGABYTES_PER_CORE = 320
+_ENGINES = ("duckdb", "spark", *DRIVERS)
+
+
+class Runner:
+    def __init__(self, setup: Setup, places: Places, database: duckdb.DuckDBPyConnection) -> None:
+        self.places = places
+        self.database = database
+        self._setup = setup
+        self._cursors: set[duckdb.DuckDBPyConnection] = set()
+
+    def run(self, pairs: Sequence[Pair], on_result: Callable[[PairResult], None] = lambda _: None) -> Reconciliation:
+        started = now()
+        pool = ThreadPoolExecutor(self._setup.parallel)
+        try:
+            futures = [pool.submit(self._result, pair) for pair in pairs]
+            for future in as_completed(futures):
+                on_result(future.result())
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for cursor in list(self._cursors):
+                cursor.interrupt()
+            raise
+        pool.shutdown()
+        return Reconciliation(str(uuid.uuid4()), started, tuple(future.result() for future in futures))
+
+    def _result(self, pair: Pair) -> PairResult:
+        result = PairResult(str(pair.source), str(pair.target), pair.label)
+        try:
+            with ExitStack() as stack, embedded.explained():
+                self._cursors.add(cursor := stack.enter_context(self.database.cursor()))
+                stack.callback(self._cursors.discard, cursor)
+                comparison = self._compare(cursor, pair, stack)
+        except (CataliftError, OSError) as error:
+            known = error if isinstance(error, CataliftError) else CataliftError(str(error))
+            return replace(result, error=f"{pair.origin}: {known.cause}" if pair.origin else known.cause, fix=known.fix)
+        return replace(result, comparison=comparison, output=pair.options.output and str(pair.options.output))
+
+    def _compare(self, cursor: duckdb.DuckDBPyConnection, pair: Pair, stack: ExitStack) -> Comparison:
+        options = pair.options
+        source = self.places.side(cursor, pair.source, "target" if pair.federated else "source", stack)
+        target = self.places.side(cursor, pair.target, "target", stack)
+        source = shaped(cursor, source, options.source_filter, options.source_transforms, self._rules(source), "source")
+        target = shaped(cursor, target, options.target_filter, options.target_transforms, self._rules(target), "target")
+        if by_group := bool(options.aggregates or options.group_by):
+            source, target, options = aggregated(cursor, source, target, options)
+        if not options.counts_only:
+            source, target = (self._hashable(side, stack) for side in (source, target))
+            self._check_engines(cursor, source, target)
+        comparison = compare(cursor, source, target, options)
+        return replace(comparison, level="groups") if by_group else comparison
+
+    def _rules(self, side: Side) -> dict[str, str]:
+        return {name.lower(): rule for name, rule in self._setup.rules.get(side.sql.name, {}).items()}
+
+    def _hashable(self, side: Side, stack: ExitStack) -> Side:
+        if isinstance(side.sql, Dialect):
+            return side
+        from catalift.reconcile.streaming import streamed
+
+        return streamed(side, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="catalift-")), "rows"))
+
+    def _check_engines(self, cursor: duckdb.DuckDBPyConnection, *sides: Side) -> None:
+        if sides[0].address == sides[1].address:
+            return
+        for side in sides:
+            wrong = self.places.once(f"answers {side.address}", partial(known_answers.wrong_answers, cursor, side))
+            known_answers.require(side, wrong)
+
+
+@contextmanager
+def open_runner(setup: Setup, lookup: Lookup) -> Iterator[Runner]:
+    if setup.parallel < 1:
+        raise FatalError("parallel must be 1 or more")
+    for engine, rules in setup.rules.items():
+        if engine not in _ENGINES:
+            raise FatalError(
+                f"There are rules for an unknown engine, {engine}",
+                suggest(engine, _ENGINES) or f"The engines are {', '.join(_ENGINES)}",
+            )
+        if blind := [name for name, rule in rules.items() if "{x}" not in rule]:
+            raise FatalError(f"The rule for {blind[0]} on {engine} does not use its column", "Write {x} for the column")
+    with ExitStack() as stack:
+        database = stack.enter_context(duck.connect())
+        memory = setup.memory or f"{max(2, os.cpu_count() or 1) * _MEGABYTES_PER_CORE}MiB"
+        try:
+            database.execute(f"SET memory_limit = {string(memory)}")
+        except duckdb.Error as error:
+            raise FatalError(f"{memory} is not an amount of memory", "Write it as 4GB or 512MB") from error
+        yield Runner(setup, Places(setup, lookup, stack), database)

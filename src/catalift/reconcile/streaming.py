@@ -1,0 +1,73 @@
+"""Copies the rows of a database that cannot fingerprint them into a file for the embedded engine."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from catalift.engines.engine import Typed
+from catalift.engines.relational import Database
+from catalift.model import types
+from catalift.model.types import Scalar
+from catalift.reconcile.gather import spool
+from catalift.reconcile.kinds import MAX_DIGITS
+from catalift.reconcile.sides import Side
+from catalift.sql.quoting import quote
+from catalift.storage.projection import duck_type
+
+_TYPES = {bool: "boolean", int: "bigint", float: "double", bytes: "binary", date: "date", time: "time", str: "string"}
+
+
+class _Column:
+    """Turns values into text that loses nothing, and learns their type on the way."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.seen: set[str] = set()
+        self.whole, self.scale = 1, 0
+
+    def text(self, value: Any) -> str | None:
+        if value is None:
+            return None
+        if isinstance(value, Decimal):
+            whole, _, fraction = (text := f"{value:f}").lstrip("-").partition(".")
+            self.whole, self.scale = max(self.whole, len(whole)), max(self.scale, len(fraction))
+            self.seen.add("decimal")
+            return text
+        if isinstance(value, datetime):
+            self.seen.add("timestamp" if value.tzinfo else "timestamp_ntz")
+        else:
+            self.seen.add(_TYPES.get(type(value), "string"))
+        return value.hex() if isinstance(value, bytes) else str(value)
+
+    def type(self, typed_text: bool) -> Scalar:
+        name = next(iter(self.seen)) if len(self.seen) == 1 else "untyped"
+        if name == "decimal" and self.whole + self.scale <= MAX_DIGITS:
+            return Scalar(name, (self.whole + self.scale, self.scale))
+        return Scalar("untyped" if name == "decimal" or (name == "string" and not typed_text) else name)
+
+
+def streamed(side: Side, file: Path) -> Side:
+    database = side.server
+    assert isinstance(database, Database)
+    columns = [_Column(column.name) for column in side.columns]
+    schema = pa.schema({f"c{at}": pa.string() for at in range(len(columns))})
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in database.columns(side.query, len(columns)):
+            texts = [list(map(column.text, values)) for column, values in zip(columns, batch, strict=True)]
+            yield pa.record_batch(texts, schema=schema)
+
+    rows = spool(batches(), schema, file)
+    # SQLite has only text to keep a date in.
+    kinds = [column.type(typed_text=database.sql.name != "sqlite") for column in columns]
+    selected = (f"{_cast(f'c{at}', kind)} AS {quote(columns[at].name)}" for at, kind in enumerate(kinds))
+    typed = (Typed(column.name, kind, types.render(kind)) for column, kind in zip(columns, kinds, strict=True))
+    return Side(f"SELECT {', '.join(selected)} FROM ({rows})", tuple(typed))
+
+
+def _cast(text: str, kind: Scalar) -> str:
+    return {"untyped": text, "binary": f"unhex({text})"}.get(kind.name) or f"CAST({text} AS {duck_type(kind)})"
