@@ -16,7 +16,7 @@ from catalift.model.errors import FatalError
 from catalift.model.inventory import Assessment
 from catalift.model.names import Selection
 from catalift.model.objects import HiveObject
-from catalift.model.plans import Choices, Plan
+from catalift.model.plans import Choices, Plan, Rollback
 from catalift.model.results import Result, Rows
 from catalift.model.status import ObjectStatus, Status
 from catalift.reconcile.options import Options, Request, Setup
@@ -86,22 +86,22 @@ class Migration:
         mapping: _Path | None = None,
         workspace_name: str | None = None,
         copy: bool = False,
+        to_delta: bool = False,
+        optimize: bool = False,
         include: str | Iterable[str] = (),
         exclude: str | Iterable[str] = (),
     ) -> Plan:
         """Gives every object a strategy and a reason. Where no names are given, they are those of the last plan."""
         path = os.path.abspath(mapping) if mapping else None
-        choices = Choices(catalog, dict(catalogs or {}), path, workspace_name, copy, Selection.of(include, exclude))
-        with store.opened(self.state, create=False) as db:
-            last = recall(db).choices
-        if last and not (catalog or catalogs or mapping):
-            choices = replace(last, copy=copy, selection=choices.selection)
-        return self._plan(choices)
+        names = Choices(catalog, dict(catalogs or {}), path, workspace_name)
+        if not (catalog or catalogs or mapping):
+            names = self._last().choices or names
+        selection = Selection.of(include, exclude)
+        return self._plan(replace(names, copy=copy, to_delta=to_delta, optimize=optimize, selection=selection))
 
     def plan_again(self) -> Plan:
         """The last plan, brought up to date with the inventory and with what the target holds now."""
-        with store.opened(self.state, create=False) as db:
-            last = recall(db)
+        last = self._last()
         if last.choices is None or last.target is None:
             raise FatalError("There is no plan to apply", "Run catalift plan with --target and --catalog first")
         self._check_ends(last.source, last.target, last.storage)
@@ -121,11 +121,23 @@ class Migration:
         plan = plan or self.plan_again()
         self.check(plan)
         with store.locked(self.state) as db, self.open_target(plan.target) as target:
-            check_current(db, plan)
-            with store.transaction(db):
-                remember(db, source=plan.source, target=plan.target, storage=plan.storage)
-                objects.set_statuses(db, plan.source, plan.objects)
+            if not isinstance(plan, Rollback):
+                check_current(db, plan)
+                with store.transaction(db):
+                    remember(db, source=plan.source, target=plan.target, storage=plan.storage)
+                    objects.set_statuses(db, plan.source, plan.objects)
             return runs.run(db, plan, target, workers, on_progress)
+
+    def plan_rollback(self, include: str | Iterable[str] = (), exclude: str | Iterable[str] = ()) -> Rollback:
+        """The plan that removes what earlier runs made, and the views that read it. Pass it to ``apply``."""
+        from catalift.plan.inputs import rollback_for
+
+        with store.opened(self.state, create=False) as db, self.open_target() as target:
+            return rollback_for(db, self._open_source(recall(db)).address, target, Selection.of(include, exclude))
+
+    def rollback(self, include: str | Iterable[str] = (), exclude: str | Iterable[str] = ()) -> Result:
+        """Runs ``plan_rollback``. In the result, ``verified`` is what is seen to be gone."""
+        return self.apply(self.plan_rollback(include, exclude))
 
     def check(self, plan: Plan) -> None:
         """Refuses a plan that was made for another source or target."""
@@ -178,12 +190,15 @@ class Migration:
     @contextmanager
     def open_target(self, address: str | None = None) -> Iterator[Target]:
         """The target's catalog, to read entries from."""
-        with store.opened(self.state, create=False) as db:
-            address = address or self._target or recall(db).target
+        address = address or self._target or self._last().target
         if address is None:
             raise FatalError("There is no target", "Pass --target")
         with closing(open_target(address, self._token)) as target:
             yield target
+
+    def _last(self) -> Memory:
+        with store.opened(self.state, create=False) as db:
+            return recall(db)
 
     def _open_source(self, last: Memory) -> Source:
         address = self._source or last.source
@@ -209,8 +224,7 @@ class Migration:
     def _check_ends(self, source: str | None, target: str, storage: str | None) -> None:
         from catalift.storage.files import real
 
-        with store.opened(self.state, create=False) as db:
-            last = recall(db)
+        last = self._last()
         given = {
             "source": (source, self._open_source(last).address if self._source else last.source),
             "target": (target, open_target(self._target).address if self._target else last.target),

@@ -230,3 +230,21 @@ def test_odd_names_stay_text(estate, name):
     assert estate.migration().sql(f"SELECT {quoted}, file_index FROM main.{quoted}.{quoted}", on="target").values == [
         (1, 5)
     ]
+
+
+def test_to_delta_converts_all_but_delta(estate):
+    estate.table("db.a", managed=False), estate.delta("db.b", managed=False)
+    assert [item.strategy for item in estate.migrate(to_delta=True).verified] == ["convert", "point"]
+
+
+def test_optimize_reaches_earlier_copies_and_stays_on(estate):
+    estate.table("db.a"), estate.delta("db.b")
+    estate.migrate()
+    assert len(estate.migrate(optimize=True).verified) == 2
+    estate.delta("db.b", ids=[4])
+    assert len(estate.migrate().verified) == 1
+    for key in "db.a", "db.b":
+        assert DeltaTable(estate.copy_of(key)).metadata().configuration == {
+            "delta.autoOptimize.autoCompact": "true",
+            "delta.autoOptimize.optimizeWrite": "true",
+        }

@@ -84,7 +84,8 @@ def test_a_view_keeps_its_text_and_column_list(migrated, unity):
     report = unity.request("GET", f"tables/main.{DB}.report")
     assert report["view_definition"] == (
         f"WITH grown AS (SELECT 'grown' AS word, id FROM main.{DB}.grown) /* FROM nested */\n"
-        f"SELECT e.Name, sum(grown.id) AS n FROM main.{DB}.every_type AS e JOIN grown ON grown.id = e.Id GROUP BY e.Name"
+        f"SELECT e.Name, sum(grown.id) AS n FROM main.{DB}.every_type AS e"
+        " JOIN grown ON grown.id = e.Id GROUP BY e.Name"
     )
     assert [(column["name"], column["comment"]) for column in report["columns"]] == [
         ("Who", "the name"),

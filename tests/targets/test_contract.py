@@ -86,3 +86,13 @@ def test_holdings_span_pages_and_know_our_own(target, entry):
     assert [item.origin for item in held].count(origin) == 104
     assert len(held) == 105
     assert not any(item.edited for item in held)
+
+
+def test_only_what_is_empty_is_deleted(target, entry):
+    catalog, schema, _ = entry.name
+    target.create(entry)
+    assert (target.delete_if_empty(catalog, schema), target.delete_if_empty(catalog)) == (False, False)
+    target.delete(entry.name)
+    assert target.get(entry.name) is None
+    assert (target.delete_if_empty(catalog, schema), target.delete_if_empty(catalog)) == (True, True)
+    assert catalog not in target.catalogs()

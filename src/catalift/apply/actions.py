@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from catalift.apply.removals import ContainerRemoval, EntryRemoval
 from catalift.apply.scheduler import Action
 from catalift.apply.workshop import Workshop
 from catalift.model import locations, text
@@ -10,7 +11,18 @@ from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.objects import Column, Table
 from catalift.model.status import Proof
-from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, CreateView, ObjectStep, PointTable, Step
+from catalift.model.steps import (
+    CopyTable,
+    CreateCatalog,
+    CreateSchema,
+    CreateView,
+    DropCatalog,
+    DropEntry,
+    DropSchema,
+    ObjectStep,
+    PointTable,
+    Step,
+)
 from catalift.storage import files
 from catalift.storage.copies import Copy
 from catalift.storage.scan import projection_of, row_count
@@ -30,6 +42,10 @@ def action_for(step: Step, shop: Workshop) -> Action:
             return _Copy(step, shop)
         case CreateView():
             return _View(step, shop)
+        case DropEntry():
+            return EntryRemoval(step, shop.target)
+        case DropSchema() | DropCatalog():
+            return ContainerRemoval(step, shop.target)
 
 
 class _Catalog:
@@ -132,7 +148,7 @@ class _Copy:
                 "its copy would overlap its own files", "Choose a --storage outside the source's tables"
             )
         self._shop = shop
-        self._copy = Copy(step.source, step.location, shop.origin_of(step.source))
+        self._copy = Copy(step.source, step.location, shop.origin_of(step.source), step.properties)
         self._registration = _Registration(
             step, shop, _table_entry(step.target, self._copy.table, "delta", step.location)
         )

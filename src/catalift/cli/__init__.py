@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from catalift.cli import demo, looking, migrating, reconcile
+from catalift.cli import demo, looking, migrating, reconcile, undoing
 from catalift.model.errors import CataliftError
 from catalift.model.secrets import redact
 from catalift.model.text import one_line
@@ -26,6 +26,7 @@ for command in (
     migrating.apply,
     migrating.migrate,
     looking.status,
+    undoing.rollback,
     reconcile.reconcile,
     looking.sql,
 ):

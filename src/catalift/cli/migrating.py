@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from catalift.cli import options as o
 from catalift.cli import summaries
 from catalift.cli.screen import Screen
-from catalift.cli.settings import Settings, load
+from catalift.cli.settings import Settings, of_command
 from catalift.model import locations
 from catalift.model.errors import FatalError
 from catalift.model.inventory import Assessment
@@ -20,6 +20,7 @@ from catalift.model.text import count
 
 
 def assess(
+    context: Context,
     source: o.Source = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
@@ -28,7 +29,7 @@ def assess(
 ) -> None:
     """Add a snapshot of the source to the inventory. It changes nothing else."""
     screen = Screen(as_json)
-    assessment = run_assess(screen, load(source=source, include=include, exclude=exclude, state=state))
+    assessment = run_assess(screen, of_command(context))
     screen.line()
     screen.line('Next: catalift sql "SELECT * FROM findings", or catalift plan --target DIR --catalog main')
     screen.document(assessment)
@@ -36,6 +37,7 @@ def assess(
 
 
 def plan(
+    context: Context,
     target: o.Target = None,
     storage: o.Storage = None,
     catalog: o.Catalog = None,
@@ -43,6 +45,8 @@ def plan(
     mapping: o.Mapping = None,
     workspace_name: o.WorkspaceName = None,
     copy: o.Copy = None,
+    to_delta: o.ToDelta = None,
+    optimize: o.Optimize = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
     out: o.Out = None,
@@ -58,10 +62,7 @@ def plan(
     from catalift.state import plan_files
     from catalift.targets.script import script
 
-    names = {"catalog": catalog, "catalogs": catalogs, "mapping": mapping, "workspace_name": workspace_name}
-    settings = load(
-        source=source, target=target, storage=storage, copy=copy, include=include, exclude=exclude, state=state, **names
-    )
+    settings = of_command(context)
     if mapping_out and mapping_out.exists():
         raise FatalError(f"{mapping_out} already exists, and may hold your edits", "Give another name, or remove it")
     screen = Screen(as_json or sql)
@@ -83,6 +84,7 @@ def plan(
 
 
 def apply(
+    context: Context,
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="A plan saved with --out. Default: the last.")] = None,
     yes: o.Yes = False,
     workers: o.Workers = None,
@@ -95,12 +97,13 @@ def apply(
     """Run a plan and verify each step. If it is stopped, run it again."""
     from catalift.state import plan_files
 
-    screen, settings = Screen(as_json), load(source=source, target=target, workers=workers, state=state)
+    screen, settings = Screen(as_json), of_command(context)
     made = plan_files.read(file) if file else settings.migration().plan_again()
     _finish(screen, settings, run_apply(screen, settings, made, yes, everything))
 
 
 def migrate(
+    context: Context,
     source: o.Source = None,
     target: o.Target = None,
     storage: o.Storage = None,
@@ -109,6 +112,8 @@ def migrate(
     mapping: o.Mapping = None,
     workspace_name: o.WorkspaceName = None,
     copy: o.Copy = None,
+    to_delta: o.ToDelta = None,
+    optimize: o.Optimize = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
     out: o.Out = None,
@@ -119,9 +124,7 @@ def migrate(
     as_json: o.Json = False,
 ) -> None:
     """Assess, plan and apply in one."""
-    names = {"catalog": catalog, "catalogs": catalogs, "mapping": mapping, "workspace_name": workspace_name}
-    ends = {"source": source, "target": target, "storage": storage}
-    settings = load(copy=copy, include=include, exclude=exclude, workers=workers, state=state, **ends, **names)
+    settings = of_command(context)
     screen = Screen(as_json)
     # A wrong target is better found before a long assessment than after.
     with settings.migration().open_target() as opened:
@@ -149,6 +152,8 @@ def make_plan(settings: Settings, out: Path | None = None) -> Plan:
         mapping=settings.mapping,
         workspace_name=settings.workspace_name,
         copy=settings.copy,
+        to_delta=settings.to_delta,
+        optimize=settings.optimize,
         include=settings.include,
         exclude=settings.exclude,
     )

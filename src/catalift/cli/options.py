@@ -33,6 +33,10 @@ WorkspaceName = Annotated[
     str | None, Option("--workspace-name", metavar="NAME", help="Whose rows to use, if the mapping has several.")
 ]
 Copy = Annotated[bool | None, Option("--copy/--no-copy", help="Copy tables that could be pointed at, too.")]
+ToDelta = Annotated[bool | None, Option("--to-delta/--no-to-delta", help="Convert every table that is not Delta.")]
+Optimize = Annotated[
+    bool | None, Option("--optimize/--no-optimize", help="Turn on auto compaction and optimized writes in copies.")
+]
 Include = Annotated[
     list[str] | None, Option("--include", metavar="GLOB", help="Only these: sales, sales.orders, *.dim_*. Repeatable.")
 ]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from typer import Context
 
 from catalift.migration import DEFAULT_STATE, DEFAULT_WORKERS, Migration
 from catalift.model.errors import FatalError, suggest
@@ -26,6 +27,8 @@ class Settings(msgspec.Struct, frozen=True):
     mapping: str | None = None
     workspace_name: str | None = None
     copy: bool = False
+    to_delta: bool = False
+    optimize: bool = False
     include: str | list[str] = ""
     exclude: str | list[str] = ""
     workers: Annotated[int, msgspec.Meta(ge=1, le=256)] = DEFAULT_WORKERS
@@ -35,18 +38,27 @@ class Settings(msgspec.Struct, frozen=True):
         return Migration(self.source, self.target, self.storage, state=self.state)
 
 
+def of_command(context: Context) -> Settings:
+    """With those of the running command's flags that are settings."""
+    return load(**{name: value for name, value in context.params.items() if name in Settings.__struct_fields__})
+
+
 def load(**flags: object) -> Settings:
     """A flag that is None or an empty list was not given."""
-    given = {name: value for name, value in flags.items() if value is not None and value != []}
+    given = {name: value for name, value in flags.items() if value not in (None, [], ())}
     variables = {name: value for name in Settings.__struct_fields__ if (value := os.environ.get(_variable(name)))}
     values: dict[str, Any] = {}
-    for layer, where in ((_from_file(), f"{FILE}: {{}}".format), (variables, _variable), (given, "--{}".format)):
+    for layer, where in ((_from_file(), f"{FILE}: {{}}".format), (variables, _variable), (given, _flag)):
         checked = {name: _checked(name, value, where(name)) for name, value in layer.items()}
         if "catalog" in checked and "mapping" not in checked:
             # A mapping file alone gives names, so one from a weaker layer would silence this catalog.
             values.pop("mapping", None)
         values |= checked
     return Settings(**values)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _variable(name: str) -> str:
@@ -79,12 +91,12 @@ def _from_file() -> dict[str, Any]:
 
 
 def _checked(name: str, value: Any, where: str) -> Any:
-    if name == "catalogs" and isinstance(value, str | list):
+    if name == "catalogs" and isinstance(value, str | list | tuple):
         pairs = [str(pair).partition("=") for pair in (value.split(",") if isinstance(value, str) else value)]
         if not all(schema.strip() and catalog.strip() for schema, _, catalog in pairs):
             raise FatalError(f"{where} is not valid", "Write SCHEMA=CATALOG")
         value = {schema.strip(): catalog.strip() for schema, _, catalog in pairs}
-    if name == "copy" and isinstance(value, str):
+    if isinstance(getattr(Settings(), name), bool) and isinstance(value, str):
         value = _WORDS.get(value.lower(), value)
     try:
         return getattr(msgspec.convert({name: value}, Settings, strict=False), name)

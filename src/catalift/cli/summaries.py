@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from catalift.cli.screen import Screen
 from catalift.model import locations
 from catalift.model.inventory import Assessment
-from catalift.model.plans import Plan
+from catalift.model.plans import Plan, Rollback
 from catalift.model.results import Result
 from catalift.model.status import COPIES, ObjectStatus, Status
+from catalift.model.steps import DropCatalog, DropSchema
 from catalift.model.text import count, size
 
 _LISTED = 40
@@ -90,13 +91,31 @@ def _totals(plan: Plan, to_do: list[ObjectStatus]) -> list[tuple[str, str, str]]
     return rows + [(state, f"{number:,}", meaning) for state, number, meaning in others if number]
 
 
-def show_result(screen: Screen, result: Result, everything: bool = False) -> None:
+def show_rollback(screen: Screen, plan: Rollback, everything: bool, *, problems: bool) -> None:
+    screen.line(f"Rollback in {plan.target}", bold=True)
+    to_do = plan.to_do
+    listed = to_do if everything else to_do[:_LISTED]
+    rows = [(item.kind, item.target, item.reason) for item in listed]
+    rows += [("…", f"{len(to_do) - len(listed):,} more", "--all lists them")] * (len(listed) < len(to_do))
+    containers = [step for step in plan.steps if isinstance(step, DropSchema | DropCatalog)]
+    rows += [("schema" if isinstance(s, DropSchema) else "catalog", s.id, "is left empty") for s in containers]
+    screen.table(rows)
+    if copies := [item for item in to_do if item.strategy in COPIES]:
+        screen.line()
+        screen.line(f"This deletes the files of {count(len(copies), 'copied table')}.")
+    if not plan.steps:
+        screen.line("Nothing to remove.")
+    if problems:
+        _show_problems(screen, plan.blocked, everything)
+
+
+def show_result(screen: Screen, result: Result, everything: bool = False, done: str = "verified") -> None:
     if result.verified and (everything or len(result.verified) <= _LISTED):
         screen.table(("✓", item.target, item.reason) for item in result.verified)
     _show_problems(screen, (*result.failed, *result.blocked), everything)
     screen.line()
-    parts = ("verified", result.verified), ("failed", result.failed), ("blocked", result.blocked)
-    totals = ", ".join(f"{len(items):,} {state}" for state, items in parts if items or state == "verified")
+    parts = (done, result.verified), ("failed", result.failed), ("blocked", result.blocked)
+    totals = ", ".join(f"{len(items):,} {state}" for state, items in parts if items or state == done)
     screen.line(f"{totals}, in {result.seconds:.1f} s", bold=True)
 
 

@@ -13,6 +13,7 @@ from catalift.model.secrets import without_secrets
 UPGRADED_FROM = "upgraded_from"
 UPGRADED_TO = "upgraded_to"
 SKIP_MARK = "databricks.labs.ucx.skip"
+OPTIMIZED = {"delta.autoOptimize.autoCompact": "true", "delta.autoOptimize.optimizeWrite": "true"}
 _ORIGIN = "catalift.origin"
 _SEAL = "catalift.seal"
 _STRATEGY = "catalift.strategy"
@@ -41,6 +42,11 @@ class Origin(msgspec.Struct, frozen=True):
     def of(cls, source: str, relation: Table | View) -> "Origin":
         place = relation.location if isinstance(relation, Table) else relation.text
         return cls(f"{HIVE_CATALOG}.{relation.key}", digest(source), digest(place, relation.created))
+
+    @property
+    def key(self) -> str:
+        """``schema.name``"""
+        return self.name.partition(".")[2]
 
     def is_from(self, source: str) -> bool:
         return self.metastore == digest(source)
@@ -82,7 +88,10 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         content = self._content() if origin else ""
         edited = origin is not None and content != self.properties.get(_SEAL)
         copied = self.properties.get(_STRATEGY) in ("clone", "convert")
-        return Held(self.name, self.location, self.text, source, origin, content, edited, copied)
+        optimized = OPTIMIZED.items() <= self.properties.items()
+        return Held(
+            self.name, self.location, self.text, source, origin, content, edited, copied, optimized, self.parents
+        )
 
     def as_table(self) -> Table:
         """As a reader sees it who has only the target's word."""
@@ -108,6 +117,8 @@ class Held(msgspec.Struct, frozen=True, gc=False):
     content: str = ""
     edited: bool = False
     copied: bool = False
+    optimized: bool = False
+    parents: tuple[FullName, ...] = ()
 
 
 class Holdings(msgspec.Struct, frozen=True):

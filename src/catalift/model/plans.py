@@ -16,6 +16,8 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     workspace_name: str | None = None
     """Whose rows of that file to use."""
     copy: bool = False
+    to_delta: bool = False
+    optimize: bool = False
     selection: Selection = Selection()
 
 
@@ -52,3 +54,7 @@ class Plan(msgspec.Struct, frozen=True):
     def bytes_to_copy(self) -> int:
         """Of the tables whose size is known."""
         return sum(item.size or 0 for item in self.to_do if item.strategy in COPIES)
+
+
+class Rollback(Plan, frozen=True):
+    """A plan whose steps take back earlier ones. Its ``objects`` are only those that it removes, or refuses to."""

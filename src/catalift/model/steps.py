@@ -3,7 +3,9 @@
 from typing import Literal, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
+from catalift.model.catalog import Origin
 from catalift.model.names import FullName
 from catalift.model.objects import Table, View
 
@@ -45,6 +47,8 @@ class CopyTable(_MakeEntry, frozen=True, kw_only=True, tag="copy"):
     strategy: Literal["clone", "convert"]
     location: str | None = None
     """None where the target chooses."""
+    properties: dict[str, str] = {}
+    """To set on the copy, beyond the source's own."""
     source: Table
 
 
@@ -58,5 +62,40 @@ class CreateView(_MakeEntry, frozen=True, kw_only=True, tag="view"):
         return "view"
 
 
+class DropCatalog(_Step, frozen=True, kw_only=True, tag="drop catalog"):
+    pass
+
+
+class DropSchema(_Step, frozen=True, kw_only=True, tag="drop schema"):
+    catalog: str
+    schema: str
+
+
+class DropEntry(_Step, frozen=True, kw_only=True, tag="drop"):
+    target: FullName
+    origin: Origin
+    is_view: bool = False
+    copy: str | None = None
+    """The folder of its copy, which goes with it."""
+    copied_from: str | None = None
+
+
 ObjectStep: TypeAlias = PointTable | CopyTable | CreateView
-Step: TypeAlias = CreateCatalog | CreateSchema | ObjectStep
+Undo: TypeAlias = DropCatalog | DropSchema | DropEntry
+Step: TypeAlias = CreateCatalog | CreateSchema | ObjectStep | Undo
+
+
+def undo_of(step: Step, source: str) -> Undo | None:
+    """The step that takes this one back, under the same id."""
+    match step:
+        case CreateCatalog():
+            return DropCatalog(id=step.id)
+        case CreateSchema():
+            return DropSchema(id=step.id, catalog=step.catalog, schema=step.schema)
+        case PointTable() | CopyTable() | CreateView():
+            drop = DropEntry(id=step.id, target=step.target, origin=Origin.of(source, step.source))
+            if isinstance(step, CopyTable):
+                return replace(drop, copy=step.location, copied_from=step.source.location)
+            return replace(drop, is_view=isinstance(step, CreateView))
+        case _:
+            return None

@@ -6,12 +6,14 @@ from pathlib import Path
 from catalift.model.catalog import DATABRICKS
 from catalift.model.errors import FatalError, suggest
 from catalift.model.inventory import Inventory
-from catalift.model.plans import Choices, Plan
+from catalift.model.names import Selection
+from catalift.model.plans import Choices, Plan, Rollback
 from catalift.model.status import definition_of
 from catalift.model.steps import CopyTable, ObjectStep
 from catalift.plan.naming import MAPPING_COLUMNS, Naming, mapping_from
 from catalift.plan.planner import Destination, make_plan
-from catalift.state import objects, snapshots
+from catalift.plan.rollback import plan_rollback
+from catalift.state import objects, snapshots, undos
 from catalift.storage import files
 from catalift.storage.sheets import read_sheet
 from catalift.targets import Target
@@ -37,6 +39,13 @@ def plan_for(db: sqlite3.Connection, source: str, target: Target | None, storage
         raise FatalError(f"{source} has not been assessed", "Run catalift assess first")
     _check_schemas(naming, inventory)
     return make_plan(inventory, choices, naming, destination)
+
+
+def rollback_for(db: sqlite3.Connection, source: str, target: Target, selection: Selection) -> Rollback:
+    inventory = snapshots.load(db, source) or Inventory(source, 0)
+    outcomes = objects.outcomes(db, source, target.address)
+    destination = Destination(target.rules, target.address, None, read_holdings(target, None), outcomes)
+    return plan_rollback(undos.recorded(db, source, target.address), selection, inventory, destination)
 
 
 def _check_schemas(naming: Naming, inventory: Inventory) -> None:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from catalift.assess.survey import STALE, unseen
-from catalift.model.catalog import Holdings, Rules, carried
+from catalift.model.catalog import OPTIMIZED, Holdings, Rules, carried
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName
 from catalift.model.objects import Table, View
@@ -36,7 +36,7 @@ class Destination(msgspec.Struct, frozen=True):
 def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destination) -> Plan:
     holdings = to.holdings or Holdings()
     drafts = admit(inventory, choices.selection, naming, to.rules, to.holdings)
-    tables.choose_strategies(drafts, inventory, to.rules, choices.copy)
+    tables.choose_strategies(drafts, inventory, to.rules, choices)
     tables.place(drafts, inventory, holdings, to.storage, to.rules)
     going = [draft for draft in drafts if isinstance(draft.source, Table) and draft.goes]
     if inventory.views:
@@ -48,7 +48,9 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
     for draft in drafts:
         key = draft.key, draft.source.kind
         earlier = migrated.pop(key, None)
-        statuses[key] = earlier if earlier and draft.reason == NOT_SELECTED else _status(draft, inventory.snapshot, to)
+        statuses[key] = (
+            earlier if earlier and draft.reason == NOT_SELECTED else _status(draft, inventory.snapshot, choices, to)
+        )
     statuses |= {key: unseen(status, inventory.selection) for key, status in migrated.items()}
     to_do = [draft for draft in going if statuses[draft.key, draft.source.kind].state != "verified"]
     return Plan(
@@ -58,11 +60,11 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
         inventory.snapshot,
         objects=tuple(statuses[key] for key in sorted(statuses)),
         losses=_losses(to_do),
-        steps=tuple(_steps(to_do, inventory, holdings)),
+        steps=tuple(_steps(to_do, inventory, holdings, choices)),
     )
 
 
-def _status(draft: Draft, snapshot: int, to: Destination) -> ObjectStatus:
+def _status(draft: Draft, snapshot: int, choices: Choices, to: Destination) -> ObjectStatus:
     item, target = draft.source, draft.target and str(draft.target)
     size = item.size if isinstance(item, Table) else None
     status = ObjectStatus(
@@ -75,17 +77,17 @@ def _status(draft: Draft, snapshot: int, to: Destination) -> ObjectStatus:
         return status
     if outcome.status.state == "failed":
         return replace(status, state="failed", reason=outcome.status.reason, fix=outcome.status.fix)
-    if outcome.status.state != "verified" or not _still_there(draft, to.holdings):
+    if outcome.status.state != "verified" or not _still_there(draft, choices, to.holdings):
         return status
     return replace(status, state="stale", reason=STALE) if outcome.is_behind(item, snapshot) else outcome.status
 
 
-def _still_there(draft: Draft, holdings: Holdings | None) -> bool:
+def _still_there(draft: Draft, choices: Choices, holdings: Holdings | None) -> bool:
     """Whether the target holds what this plan would make."""
     if draft.held is None or holdings is None or draft.held.location != draft.location:
         return False
     if draft.strategy in COPIES:
-        return draft.location in holdings.folders
+        return draft.location in holdings.folders and (draft.held.optimized or not choices.optimize)
     return (draft.held.text or "") == draft.text
 
 
@@ -104,7 +106,7 @@ def _losses(to_do: list[Draft]) -> tuple[Loss, ...]:
     return tuple(Loss(what, tuple(names)) for what, names in lost.items())
 
 
-def _steps(to_do: list[Draft], inventory: Inventory, holdings: Holdings) -> Iterator[Step]:
+def _steps(to_do: list[Draft], inventory: Inventory, holdings: Holdings, choices: Choices) -> Iterator[Step]:
     schemas = {schema.name: schema for schema in inventory.schemas}
     made: set[str] = set()
     for draft in to_do:
@@ -125,11 +127,11 @@ def _steps(to_do: list[Draft], inventory: Inventory, holdings: Holdings) -> Iter
                 properties=carried(source.properties) if source else {},
             )
         needs = f"{catalog}.{schema}", *map(str, draft.parents)
-        yield _step(draft, draft.target, tuple(name for name in dict.fromkeys(needs) if name in made))
+        yield _step(draft, draft.target, tuple(name for name in dict.fromkeys(needs) if name in made), choices)
         made.add(str(draft.target))
 
 
-def _step(draft: Draft, target: FullName, after: tuple[str, ...]) -> ObjectStep:
+def _step(draft: Draft, target: FullName, after: tuple[str, ...], choices: Choices) -> ObjectStep:
     item, name, reason, replaces = draft.source, str(target), draft.reason, draft.held is not None
     if isinstance(item, View):
         return CreateView(
@@ -153,5 +155,6 @@ def _step(draft: Draft, target: FullName, after: tuple[str, ...]) -> ObjectStep:
         replaces=replaces,
         strategy="clone" if draft.strategy == "clone" else "convert",
         location=draft.location,
+        properties=OPTIMIZED if choices.optimize or (draft.held and draft.held.optimized) else {},
         source=item,
     )

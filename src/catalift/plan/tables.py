@@ -9,6 +9,7 @@ from catalift.model.errors import FatalError
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName
 from catalift.model.objects import Table
+from catalift.model.plans import Choices
 from catalift.plan.drafts import Draft
 from catalift.storage.claims import occupied
 
@@ -45,14 +46,14 @@ def folder_for(storage: str, name: FullName) -> str:
     return f"{storage}/{name.catalog}/{name.schema}/{name.name}"
 
 
-def choose_strategies(drafts: list[Draft], inventory: Inventory, rules: Rules, copy_all: bool) -> None:
+def choose_strategies(drafts: list[Draft], inventory: Inventory, rules: Rules, choices: Choices) -> None:
     doomed = Places((table.location, table.key) for table in inventory.tables if table.managed and table.location)
     for draft in drafts:
         if isinstance(draft.source, Table) and draft.goes:
-            _choose(draft, draft.source, rules, copy_all, doomed)
+            _choose(draft, draft.source, rules, choices, doomed)
 
 
-def _choose(draft: Draft, table: Table, rules: Rules, copy_all: bool, doomed: Places) -> None:
+def _choose(draft: Draft, table: Table, rules: Rules, choices: Choices, doomed: Places) -> None:
     assert table.location is not None
     scheme = locations.scheme_of(table.location)
     schemes = {scheme, *(locations.scheme_of(partition.location) for partition in table.partitions or ())}
@@ -67,8 +68,10 @@ def _choose(draft: Draft, table: Table, rules: Rules, copy_all: bool, doomed: Pl
         because = f"is on {scheme} storage, which the target cannot govern"
     elif managed := doomed.overlapping(table.location):
         because = f"shares its folder with the managed table {managed}: dropping that deletes its files"
-    elif copy_all:
+    elif choices.copy:
         because = "is copied on request"
+    elif choices.to_delta and table.format != "delta":
+        because = "is converted to Delta on request"
     elif draft.held and draft.held.copied:
         because = "was copied before"
     else:
@@ -91,7 +94,7 @@ def place(drafts: list[Draft], inventory: Inventory, holdings: Holdings, storage
     copies = [draft for draft in drafts if draft.strategy in ("clone", "convert")]
     if not copies or rules.reads is None:
         return
-    in_use = Places(_source_places(inventory))
+    in_use = Places(source_places(inventory))
     for draft in copies:
         assert draft.target is not None
         assert isinstance(draft.source, Table)
@@ -121,7 +124,7 @@ def _copy_it(draft: Draft, verb: str = "Copy") -> str:
     return f"{verb} it, with --copy --include {draft.key}"
 
 
-def _source_places(inventory: Inventory) -> Iterable[tuple[str, str]]:
+def source_places(inventory: Inventory) -> Iterable[tuple[str, str]]:
     for table in inventory.tables:
         if table.location:
             yield table.location, table.key

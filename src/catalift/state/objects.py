@@ -33,6 +33,16 @@ def outcomes(db: sqlite3.Connection, source: str, target: str | None) -> dict[st
     return {name: _DECODER.decode(body) for name, body in rows}
 
 
+def forget_outcome(db: sqlite3.Connection, source: str, target: str, status: ObjectStatus) -> None:
+    """After a rollback. An object whose latest plan gives it another name keeps that plan's status."""
+    db.execute("DELETE FROM outcomes WHERE source = ? AND target = ? AND name = ?", (source, target, status.target))
+    db.execute(
+        "UPDATE objects SET state = 'pending', reason = 'was rolled back', fix = '', rows = NULL"
+        " WHERE source = ? AND name = ? AND kind = ? AND target = ?",
+        (source, status.name, status.kind, status.target),
+    )
+
+
 def set_outcome(db: sqlite3.Connection, source: str, target: str, outcome: Outcome) -> None:
     db.execute("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", (source, target, outcome.status.target, as_json(outcome)))
     set_status(db, source, outcome.status)

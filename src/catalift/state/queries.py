@@ -44,7 +44,7 @@ _VIEWS = {
         SELECT {_NAMED}, {_fields("class_name", "resources", "owner")}, source
         FROM facts WHERE until IS NULL AND kind = 'function'""",
 }
-_INTERNAL = {"facts", "memory", "outcomes"}
+_INTERNAL = {"facts", "memory", "outcomes", "undos"}
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 

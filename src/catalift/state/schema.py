@@ -33,9 +33,15 @@ MIGRATIONS = (
         PRIMARY KEY (source, target, name)
     ) WITHOUT ROWID;
 
+    -- The step that takes back each thing that a run began to make. It is written before anything is changed.
+    CREATE TABLE undos (
+        source TEXT NOT NULL, target TEXT NOT NULL, step TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (source, target, step)
+    ) WITHOUT ROWID;
+
     CREATE TABLE runs (
-        id INTEGER PRIMARY KEY, source TEXT NOT NULL, target TEXT NOT NULL, snapshot INTEGER NOT NULL,
-        started_at TEXT NOT NULL, ended_at TEXT, result TEXT
+        id INTEGER PRIMARY KEY, command TEXT NOT NULL, source TEXT NOT NULL, target TEXT NOT NULL,
+        snapshot INTEGER NOT NULL, started_at TEXT NOT NULL, ended_at TEXT, result TEXT
     );
     CREATE TABLE journal (
         id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, at TEXT NOT NULL,

@@ -30,12 +30,17 @@ def _key(add: Add) -> tuple[str, str]:
     return folder + slash + name.partition(".")[0], add.deletion_vector.identity if add.deletion_vector else ""
 
 
+def is_our_commit(log: Log) -> bool:
+    return log.commit.get("engineInfo") == _ENGINE
+
+
 class Copy:
-    def __init__(self, table: Table, destination: str, origin: Origin) -> None:
+    def __init__(self, table: Table, destination: str, origin: Origin, properties: dict[str, str]) -> None:
         self._transfer = open_transfer(table)
         self._destination = destination
         self._origin = origin
-        self.table = self._transfer.table
+        self._properties = properties
+        self.table = replace(self._transfer.table, properties=self._transfer.table.properties | properties)
         self.source = self._transfer.snapshot
         self._wanted: dict[tuple[str, str], int] = {}
         for index, file in enumerate(self.source.files):
@@ -53,7 +58,7 @@ class Copy:
         log = delta_log.find(self._destination)
         if log and not self._origin.same_as(claims.holder(self._destination)):
             raise claims.occupied(self._destination)
-        if log and log.commit.get("engineInfo") != _ENGINE:
+        if log and not is_our_commit(log):
             raise CataliftError(
                 f"someone else has written to its copy in {locations.for_user(self._destination)}",
                 "To keep their work, exclude the table; to copy it afresh, move that folder away",
@@ -62,6 +67,7 @@ class Copy:
 
     def _changes_to_description(self, log: Log | None) -> list[Line]:
         protocol, metadata = self._transfer.describe(log)
+        metadata = replace(metadata, configuration={**metadata.properties, **self._properties})
         if log:
             metadata = replace(metadata, id=log.metadata.id, created_time=log.metadata.created_time)
         else:

@@ -36,6 +36,12 @@ class Target(Protocol):
     def replace(self, entry: Entry) -> None:
         """Changes an entry, and keeps who may use it."""
 
+    def delete(self, name: FullName) -> None:
+        """Removes an entry, and leaves its files."""
+
+    def delete_if_empty(self, catalog: str, schema: str | None = None) -> bool:
+        """Removes a catalog, or one of its schemas. False if that holds anything."""
+
     def close(self) -> None: ...
 
 

@@ -96,6 +96,17 @@ class FolderCatalog:
     def replace(self, entry: Entry) -> None:
         self._write(entry, *entry.name, exclusive=False)
 
+    def delete(self, name: FullName) -> None:
+        files.remove(self._file(*name))
+
+    def delete_if_empty(self, catalog: str, schema: str | None = None) -> bool:
+        parts = (catalog,) if schema is None else (catalog, schema)
+        if self._names(*parts):
+            return False
+        files.remove(self._file(*parts))
+        files.prune("/".join([self._manifest, *parts]))
+        return True
+
     def close(self) -> None:
         pass
 

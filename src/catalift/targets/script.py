@@ -7,7 +7,18 @@ from catalift.model.catalog import DATABRICKS, UPGRADED_FROM, carried
 from catalift.model.names import HIVE_CATALOG
 from catalift.model.objects import Column, Relation, Table, View
 from catalift.model.plans import Plan
-from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, CreateView, ObjectStep, PointTable, Step
+from catalift.model.steps import (
+    CopyTable,
+    CreateCatalog,
+    CreateSchema,
+    CreateView,
+    DropCatalog,
+    DropEntry,
+    DropSchema,
+    ObjectStep,
+    PointTable,
+    Step,
+)
 from catalift.sql.quoting import spark_name, spark_string
 from catalift.storage.delta_metadata import MAPPING_MODE, needs_mapping
 
@@ -44,6 +55,12 @@ def statements(step: Step) -> list[str]:
             return [_convert(step)]
         case CreateView():
             return [_view(step)]
+        case DropEntry():
+            return [f"DROP {'VIEW' if step.is_view else 'TABLE'} IF EXISTS {spark_name(*step.target)}"]
+        case DropSchema():
+            return [f"DROP SCHEMA IF EXISTS {spark_name(step.catalog, step.schema)} RESTRICT"]
+        case DropCatalog():
+            return [f"DROP CATALOG IF EXISTS {spark_name(step.id)} RESTRICT"]
 
 
 def _point(step: PointTable) -> str:
@@ -64,7 +81,9 @@ def _point(step: PointTable) -> str:
 
 def _clone(step: CopyTable) -> list[str]:
     table = step.source
-    clone = _clauses(f"{_create(step, 'TABLE')} DEEP CLONE {_source(table)}", _properties(table, {}), _location(step))
+    clone = _clauses(
+        f"{_create(step, 'TABLE')} DEEP CLONE {_source(table)}", _properties(table, step.properties), _location(step)
+    )
     # A clone does not take the table's comment.
     comment = f"COMMENT ON TABLE {spark_name(*step.target)} IS {spark_string(table.comment or '')}"
     return [clone, comment] if table.comment else [clone]
@@ -79,7 +98,7 @@ def _convert(step: CopyTable) -> str:
         _partitioning(table),
         _location(step),
         _comment(table.comment),
-        _properties(table, carried(table.properties) | mapping),
+        _properties(table, carried(table.properties) | mapping | step.properties),
         f"AS SELECT * FROM {_source(table)}",
     )
 

@@ -75,7 +75,7 @@ class UnityCatalog:
         name = str(entry.name)
         old = self._client.call("GET", "tables", name)
         grants = self._client.call("GET", "permissions", "table", name).get("privilege_assignments") or ()
-        self._client.call("DELETE", "tables", name)
+        self.delete(entry.name)
         try:
             self.create(entry)
         except CataliftError:
@@ -89,6 +89,18 @@ class UnityCatalog:
             self._client.call("PATCH", "permissions", "table", name, body={"changes": changes})
         if owner and owner != self._client.call("GET", "tables", name).get("owner"):
             self._client.call("PATCH", "tables", name, body={"owner": owner})
+
+    def delete(self, name: FullName) -> None:
+        self._client.call("DELETE", "tables", str(name))
+
+    def delete_if_empty(self, catalog: str, schema: str | None = None) -> bool:
+        try:
+            self._client.call("DELETE", *(("schemas", f"{catalog}.{schema}") if schema else ("catalogs", catalog)))
+        except RefusedError as error:
+            if error.code != "FAILED_PRECONDITION":
+                raise
+            return False
+        return True
 
     def close(self) -> None:
         self._client.close()

@@ -1,0 +1,63 @@
+"""What each kind of step in a rollback looks for in the target, and does."""
+
+from catalift.model import locations
+from catalift.model.errors import CataliftError
+from catalift.model.status import Proof
+from catalift.model.steps import DropCatalog, DropEntry, DropSchema
+from catalift.storage import delta_log, files, removal
+from catalift.targets import Target
+
+
+class EntryRemoval:
+    def __init__(self, step: DropEntry, target: Target) -> None:
+        self._step, self._target = step, target
+        self._registered = False
+        self._files: list[files.File] = []
+
+    def look(self) -> Proof | None:
+        step = self._step
+        entry = self._target.get(step.target)
+        held = entry.held() if entry else None
+        if held and (held.edited or not step.origin.same_as(held.origin)):
+            raise CataliftError(f"someone else has changed {held.name}", "If it is not needed, remove it by hand")
+        self._registered = held is not None
+        self._files = removal.files_of(step.copy, step.origin) if step.copy else []
+        if self._registered and self._files:
+            self._check_source()
+        return None if self._registered or self._files else Proof("is removed")
+
+    def _check_source(self) -> None:
+        """The inventory may be older than the moment that someone dropped the source."""
+        source, log = self._step.copied_from, delta_log.find(self._step.copy or "")
+        if source and log and log.adds and not removal.holds_data(source):
+            raise CataliftError(
+                f"its source's files in {locations.for_user(source)} are gone, so its copy is all that is left",
+                "If it is not needed, remove it by hand",
+            )
+
+    def do(self) -> None:
+        if self._registered:
+            self._target.delete(self._step.target)
+        if self._step.copy and self._files:
+            removal.delete(self._step.copy, self._files)
+
+
+class ContainerRemoval:
+    """A schema or catalog that has come to hold something else stays."""
+
+    def __init__(self, step: DropSchema | DropCatalog, target: Target) -> None:
+        self._step, self._target = step, target
+        self._kept = False
+
+    def look(self) -> Proof | None:
+        step = self._step
+        if self._kept:
+            return Proof("is kept, since it is not empty")
+        if isinstance(step, DropSchema):
+            exists = self._target.has_schema(step.catalog, step.schema)
+        else:
+            exists = step.id in self._target.catalogs()
+        return None if exists else Proof("is removed")
+
+    def do(self) -> None:
+        self._kept = not self._target.delete_if_empty(*self._step.id.split("."))

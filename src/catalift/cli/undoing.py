@@ -1,0 +1,39 @@
+"""The rollback command."""
+
+import msgspec
+from typer import Context, Exit
+
+from catalift.cli import options as o
+from catalift.cli import summaries
+from catalift.cli.screen import Screen
+from catalift.cli.settings import of_command
+from catalift.model.text import count
+
+
+def rollback(
+    context: Context,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    yes: o.Yes = False,
+    workers: o.Workers = None,
+    everything: o.All = False,
+    source: o.Source = None,
+    target: o.Target = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> None:
+    """Remove what catalift made in the target, views first. The source's files are never touched."""
+    screen, settings = Screen(as_json), of_command(context)
+    migration = settings.migration()
+    plan = migration.plan_rollback(settings.include, settings.exclude)
+    summaries.show_rollback(screen, plan, everything, problems=not yes and bool(plan.steps))
+    screen.line()
+    if plan.steps and not yes:
+        screen.confirm(f"Remove {count(len(plan.to_do), 'object')}?")
+    with screen.progress("Removing", len(plan.to_do)) as advance:
+        result = migration.apply(plan, workers=settings.workers, on_progress=advance)
+    summaries.show_result(screen, result, everything, done="removed")
+    document = msgspec.structs.asdict(result)
+    document["removed"] = document.pop("verified")
+    screen.document(document | {"ok": result.ok})
+    raise Exit(0 if result.ok else 1)

@@ -1,0 +1,120 @@
+"""Plans a rollback: what the journal says was made, dependants first, and nothing that is someone else's."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from catalift.model.catalog import Holdings
+from catalift.model.inventory import Inventory
+from catalift.model.names import FullName, Selection
+from catalift.model.plans import Rollback
+from catalift.model.status import ObjectStatus
+from catalift.model.steps import DropCatalog, DropEntry, DropSchema, Undo
+from catalift.plan.planner import Destination
+from catalift.plan.tables import Places, source_places
+
+
+def plan_rollback(undos: list[Undo], selection: Selection, inventory: Inventory, to: Destination) -> Rollback:
+    holdings = to.holdings or Holdings()
+    made = {undo.target: undo for undo in undos if isinstance(undo, DropEntry)}
+    readers: dict[FullName, list[FullName]] = defaultdict(list)
+    for name, held in holdings.entries.items():
+        for parent in held.parents:
+            readers[parent].append(name)
+    asked = [name for name, drop in made.items() if selection.has(*drop.origin.key.split(".", 1))]
+    spared = Selection(exclude=selection.exclude)
+    removable = {name for name, drop in made.items() if spared.has(*drop.origin.key.split(".", 1))}
+    chosen = _with_readers(asked, readers, removable)
+    guard = _Guard(inventory, holdings)
+    refusals = {name: refusal for name in chosen if (refusal := guard.refusal(made[name]))}
+    _keep_what_is_read(chosen, readers, holdings, refusals)
+    drops = [
+        replace(made[name], after=tuple(str(reader) for reader in readers[name]))
+        for name in chosen
+        if name not in refusals
+    ]
+    statuses = (_status(made[name], refusals.get(name), to) for name in sorted(chosen))
+    steps = (*drops, *_containers(undos, drops, holdings))
+    return Rollback(inventory.source, to.address, None, inventory.snapshot, tuple(statuses), (), steps)
+
+
+def _with_readers(
+    asked: list[FullName], readers: dict[FullName, list[FullName]], removable: set[FullName]
+) -> dict[FullName, None]:
+    chosen, waiting = dict.fromkeys(asked), list(asked)
+    while waiting:
+        for reader in readers[waiting.pop()]:
+            if reader in removable and reader not in chosen:
+                chosen[reader] = None
+                waiting.append(reader)
+    return chosen
+
+
+_Refusal = tuple[str, str]
+_BY_HAND = "If it is not needed, remove it by hand"
+
+
+class _Guard:
+    def __init__(self, inventory: Inventory, holdings: Holdings) -> None:
+        self._holdings = holdings
+        self._selection = inventory.selection
+        self._present = {table.key for table in inventory.tables}
+        self._sources = Places(source_places(inventory))
+        self._registered = Places((h.location, str(name)) for name, h in holdings.entries.items() if h.location)
+
+    def refusal(self, drop: DropEntry) -> _Refusal | None:
+        held, key = self._holdings.entries.get(drop.target), drop.origin.key
+        if held and (held.edited or not drop.origin.same_as(held.origin)):
+            return f"someone else has changed {held.name} since it was migrated", _BY_HAND
+        if drop.copy is None:
+            return None
+        if user := self._sources.overlapping(drop.copy) or self._registered.overlapping(drop.copy, but=drop.id):
+            return f"{user} uses the files of its copy", _BY_HAND
+        if held and key not in self._present and self._selection.has(*key.split(".", 1)):
+            return "is no longer in the source, so its copy is all that is left", _BY_HAND
+        return None
+
+
+def _keep_what_is_read(
+    chosen: dict[FullName, None],
+    readers: dict[FullName, list[FullName]],
+    holdings: Holdings,
+    refusals: dict[FullName, _Refusal],
+) -> None:
+    """A view that stays keeps all that it reads, however indirectly."""
+    staying = [*refusals, *(reader for name in chosen for reader in readers[name] if reader not in chosen)]
+    while staying:
+        held = holdings.entries.get(staying.pop())
+        for parent in held.parents if held else ():
+            if held and parent in chosen and parent not in refusals:
+                refusals[parent] = f"is read by {held.name}, which stays", "Remove that view first"
+                staying.append(parent)
+
+
+def _status(drop: DropEntry, refusal: _Refusal | None, to: Destination) -> ObjectStatus:
+    outcome = to.outcomes.get(drop.id)
+    kind = "view" if drop.is_view else "table"
+    status = outcome.status if outcome else ObjectStatus(drop.origin.key, kind, drop.id, location=drop.copy)
+    if refusal:
+        return replace(status, strategy="blocked", state="blocked", reason=refusal[0], fix=refusal[1])
+    what = "its copy is deleted" if drop.copy else "it holds no data" if drop.is_view else "its files stay"
+    return replace(status, state="pending", reason=what, fix="")
+
+
+def _containers(undos: list[Undo], drops: list[DropEntry], holdings: Holdings) -> Iterable[Undo]:
+    """The schemas and catalogs that were made, where these drops leave them empty."""
+    inside: dict[str, list[str]] = defaultdict(list)
+    for drop in drops:
+        inside[f"{drop.target.catalog}.{drop.target.schema}"].append(drop.id)
+    in_use = {name[:2] for name in holdings.entries.keys() - {drop.target for drop in drops}}
+    left = set(holdings.schemas)
+    for undo in undos:
+        if isinstance(undo, DropSchema) and (undo.catalog, undo.schema) not in in_use:
+            left.discard((undo.catalog, undo.schema))
+            inside[undo.catalog].append(undo.id)
+            yield replace(undo, after=tuple(inside[undo.id]))
+    catalogs_in_use = {catalog for catalog, _ in left}
+    for undo in undos:
+        if isinstance(undo, DropCatalog) and undo.id not in catalogs_in_use:
+            yield replace(undo, after=tuple(inside[undo.id]))

@@ -1,0 +1,49 @@
+"""Deletes a copy: only files that catalift wrote, and only while nobody else has written there."""
+
+import re
+
+from catalift.model import locations
+from catalift.model.catalog import Origin
+from catalift.model.errors import CataliftError
+from catalift.storage import claims, delta_log, files
+from catalift.storage.copies import is_our_commit
+
+_OUR_DATA = re.compile(r"part-[0-9a-f]{32}(\.[0-9a-f]+)?\.parquet|deletion_vector_[0-9a-f-]{36}\.bin")
+_BY_HAND = "If it is not needed, remove it by hand"
+
+
+def files_of(folder: str, origin: Origin) -> list[files.File]:
+    """The files of an object's copy, in the order to delete them. A folder that is not its copy has none."""
+    if not origin.same_as(claims.holder(folder)):
+        return []
+    log = delta_log.find(folder)
+    if log and not is_our_commit(log):
+        raise CataliftError(f"someone else has written to its copy in {locations.for_user(folder)}", _BY_HAND)
+    claim, commits, data = [], [], []
+    for file in files.walk(folder):
+        if file.location == claims.location_in(folder):
+            claim.append(file)
+        elif locations.is_within(file.location, f"{folder}/{delta_log.LOG_FOLDER}"):
+            commits.append(file)
+        elif _OUR_DATA.fullmatch(file.name) or files.is_draft(file.name):
+            data.append(file)
+        else:
+            raise CataliftError(f"catalift did not write {locations.for_user(file.location)}", _BY_HAND)
+    # Stopped at any point, this leaves an earlier version of the table, or a claimed folder that holds none.
+    return [*reversed(commits), *data, *claim]
+
+
+def delete(folder: str, found: list[files.File]) -> None:
+    for file in found[:-1]:
+        files.remove(file.location)
+    # A folder with no claim must be empty, so the claim outlasts even the subfolders.
+    files.prune(folder)
+    files.remove(found[-1].location)
+    files.prune(folder)
+
+
+def holds_data(location: str) -> bool:
+    try:
+        return bool(files.names_in(location) or files.walk(location))
+    except FileNotFoundError:
+        return False

@@ -1,0 +1,120 @@
+"""A rollback removes what was made and nothing else."""
+
+import shutil
+import signal
+import subprocess
+import sys
+
+import pyarrow as pa
+import pytest
+from deltalake import write_deltalake
+
+from catalift.model.catalog import Entry
+from catalift.model.names import FullName
+from catalift.model.objects import Table
+from tests.apply.test_faults import DYING
+from tests.support import ID, catalift, contents, url, view, write_parquet
+
+
+@pytest.fixture
+def migrated(estate):
+    (
+        estate.partitioned("db.copied", {"a": [1], "b": [2]}),
+        estate.delta("db.cloned"),
+        estate.table("db.pointed", managed=False),
+    )
+    estate.add(view("bi.v", "SELECT id FROM db.copied"), view("bi.top", "SELECT id FROM v"))
+    assert estate.migrate().ok
+    before = contents(estate.root / "lake")
+    yield estate
+    assert {path: digest for path, digest in before.items() if path.exists()} == contents(estate.root / "lake")
+
+
+def names(items):
+    return sorted(item.name for item in items)
+
+
+def test_everything_goes_and_can_come_back(migrated):
+    assert catalift("rollback", "--state", migrated.state).code == 2
+    assert set(migrated.states().values()) == {"verified"}
+    ended = catalift("rollback", "--state", migrated.state, "--yes", "--json")
+    assert (ended.code, len(ended.json["removed"])) == (0, 5)
+    assert contents(migrated.target) == {}
+    assert set(migrated.states().values()) == {"pending"}
+    order = migrated.migration().sql("SELECT step FROM journal WHERE kind = 'drop' AND event = 'verified'").values
+    assert order.index(("main.bi.top",)) < order.index(("main.bi.v",)) < order.index(("main.db.copied",))
+    assert migrated.migration().plan_rollback().steps == ()
+    assert len(migrated.migration().apply().verified) == 5
+
+
+def test_a_selection_takes_the_views_that_read_it(migrated):
+    assert names(migrated.migration().rollback("db.copied").verified) == ["bi.top", "bi.v", "db.copied"]
+    assert (migrated.ids("db.cloned"), migrated.ids("db.pointed")) == ([1, 2, 3], [1, 2, 3])
+
+
+def test_a_view_that_stays_keeps_what_it_reads(migrated):
+    with migrated.migration().open_target() as target:
+        parents = (FullName("main", "db", "cloned"),)
+        target.create(Entry(FullName("main", "db", "theirs"), "view", ID, text="SELECT 1", parents=parents))
+    result = migrated.migration().rollback(exclude="bi.top")
+    assert (names(result.verified), names(result.blocked)) == (["db.pointed"], ["bi.v", "db.cloned", "db.copied"])
+    assert migrated.ids("bi.top") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (
+            lambda e: write_deltalake(e.copy_of("db.cloned"), pa.table({"id": [9]}), mode="append"),
+            "someone else has written",
+        ),
+        (lambda e: write_parquet(e.copy_of("db.cloned") / "theirs.parquet", {"id": [9]}), "did not write"),
+        (lambda e: shutil.rmtree(e.folder("db.cloned")), "all that is left"),
+        (lambda e: (e.drop("db.cloned"), e.migration().assess()), "all that is left"),
+        (
+            lambda e: (
+                e.add(Table("db", "new", format="delta", location=url(e.copy_of("db.cloned")))),
+                e.migration().assess(),
+            ),
+            "db.new uses the files",
+        ),
+    ],
+)
+def test_a_copy_that_matters_now_is_refused(migrated, change, reason):
+    change(migrated)
+    before = contents(migrated.copy_of("db.cloned"))
+    result = migrated.migration().rollback()
+    (refused,) = *result.failed, *result.blocked
+    assert (refused.name, reason in refused.reason, len(result.verified)) == ("db.cloned", True, 4)
+    assert contents(migrated.copy_of("db.cloned")) == before
+    assert migrated.ids("db.cloned")[:3] == [1, 2, 3]
+
+
+def test_a_catalog_and_schema_that_were_there_before_stay(estate):
+    estate.table("db.t"), estate.table("new.t")
+    with estate.migration().open_target() as target:
+        target.create_catalog("main")
+        target.create_schema("main", "db", None, {})
+        estate.migrate()
+        assert estate.migration().rollback().ok
+        assert (target.catalogs(), target.schemas("main")) == (["main"], ["db"])
+
+
+def test_what_a_failed_copy_left_behind_goes_too(estate):
+    estate.partitioned("db.t", {"a": [1], "b": [2]})
+    (estate.folder("db.t") / "day=b/part-0.parquet").write_text("torn")
+    assert estate.migrate().failed
+    assert estate.migration().rollback().ok
+    assert contents(estate.target) == {}
+
+
+@pytest.mark.parametrize("moment", [1, 4, 7, 10])
+def test_a_killed_rollback_converges_either_way(migrated, moment):
+    dying = DYING.replace('("os.link", "os.rename")', '("os.remove",)')
+    command = [sys.executable, "-c", dying, str(moment), str(int(signal.SIGKILL)), "rollback", "--yes"]
+    assert subprocess.run([*command, "--state", migrated.state], capture_output=True).returncode == -signal.SIGKILL
+    if moment % 2:
+        assert migrated.migration().apply().ok
+        assert migrated.ids("bi.top") == [1, 2]
+    assert migrated.migration().rollback().ok
+    assert contents(migrated.target) == {}
