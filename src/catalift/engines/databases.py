@@ -149,11 +149,20 @@ def _explained(address: DatabaseAddress, *errors: type[Exception]) -> Iterator[N
     try:
         yield
     except errors as error:
-        text = next((arg for arg in reversed(error.args) if isinstance(arg, str | bytes)), str(error))
-        line = (text.decode(errors="replace") if isinstance(text, bytes) else text).strip().partition("\n")[0]
-        cause = re.split(r"failed: (?:FATAL: +)?", line)[-1].rstrip(".")[:200] or type(error).__name__
+        cause = _cause(error)
         fix = next(fix for pattern, fix in _FIXES if re.search(pattern, cause, re.I))
         raise FatalError(f"Cannot read {address}: {cause}", fix) from None
+
+
+def _cause(error: Exception) -> str:
+    """The driver's message, without its codes and without what the address already says."""
+    text = error.args[-1] if error.args and not isinstance(error, UnicodeError) else error
+    if isinstance(text, tuple):
+        text = text[-1]
+    text = text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+    text = re.sub(r"\n(?=Net-Lib)", ": ", re.sub(r"DB-Lib error message \d+, severity \d+:", "", text))
+    line = text.strip().partition("\n")[0]
+    return re.split(r"failed: (?:FATAL: +)?", line)[-1].rstrip(".")[:200] or type(error).__name__
 
 
 _FIXES = (
@@ -269,6 +278,8 @@ def _mssql(address: DatabaseAddress, stack: ExitStack) -> Snapshot:
         password=address.password,
         login_timeout=CONNECT_SECONDS,
         appname="catalift",
+        # Otherwise the driver waits out the timeout once for each older version of the protocol.
+        tds_version="7.4",
         encryption="request" if address.options.get("encrypt", "false").lower() in ("false", "no") else "require",
         # The isolation level cannot become SNAPSHOT inside a transaction that the driver has begun.
         autocommit=True,

@@ -13,6 +13,8 @@ from catalift.sources.stored import StoredTable
 
 FROM_DESERIALIZER = "from deserializer"
 _DUMMY = [Column("col", "array<string>")]
+# Avro has no integer narrower than an int.
+_SMALL_INTEGER = re.compile(r"(?:^|(?<=[<,:]))(?:tiny|small)int(?=$|[>,]| COMMENT)")
 _OLD_FILES_DEFAULT = re.compile(r'"EXISTS_DEFAULT"\s*:\s*"(?!NULL"|CAST\(NULL AS )', re.I)
 
 Layout = tuple[tuple[Column, ...], tuple[str, ...]]
@@ -98,6 +100,7 @@ def _deserialized(table: StoredTable, format: str) -> Sequence[Column]:
         literal = table.parameters.get("avro.schema.literal") or table.serde_parameters.get("avro.schema.literal")
         if literal and literal != "none":
             return avro_columns(literal)
+        return [Column(column.name, _SMALL_INTEGER.sub("int", column.type), column.comment) for column in table.columns]
     return table.columns
 
 

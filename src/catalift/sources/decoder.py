@@ -100,8 +100,8 @@ def _table(stored: StoredTable, provider: str | None, common: dict[str, Any]) ->
     if format == "delta":
         fields, partition_columns = columns.delta_layout(stored)
         return Table(**common, columns=fields, partition_columns=partition_columns)
-    if not (provider or stored.serde or stored.location or format != "unknown"):
-        raise CataliftError("its metadata is corrupt: it has no storage descriptor")
+    if format == "unknown" and not provider:
+        raise CataliftError("its metadata is corrupt: it names no format and no SerDe")
 
     fields, partition_columns = columns.data_source_layout(stored) if provider else columns.serde_layout(stored, format)
     buckets = read_list(stored.parameters, keys.BUCKET_COLUMNS) or (() if provider else stored.bucket_columns)

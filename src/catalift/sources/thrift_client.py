@@ -134,6 +134,9 @@ class Client:
                     self._servers = [server, *(other for other in self._servers if other != server)]
                     self._has_connected = True
                     return connection
+        if self._has_connected:
+            where = ",".join(map(str, self._servers))
+            raise FatalError(f"The metastore at {where} stopped answering", "Run the command again when it is back")
         raise FatalError("; ".join(error.cause for error in errors.values()), next(iter(errors.values())).fix)
 
     def _greet(self, server: Server) -> tuple[_Line, Any]:
