@@ -16,9 +16,13 @@ class _Claim(msgspec.Struct):
     origin: Origin
 
 
+def location_in(folder: str) -> str:
+    return f"{folder}/{_NAME}"
+
+
 def holder(folder: str) -> Origin | None:
     try:
-        return msgspec.json.decode(files.read(f"{folder}/{_NAME}"), type=_Claim).origin
+        return msgspec.json.decode(files.read(location_in(folder)), type=_Claim).origin
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None
 
@@ -31,7 +35,7 @@ def claim(folder: str, origin: Origin) -> None:
     """Takes an empty folder, or checks that it is already this object's."""
     if is_empty(folder):
         try:
-            files.write(f"{folder}/{_NAME}", msgspec.json.encode(_Claim(_VERSION, origin)), exclusive=True)
+            files.write(location_in(folder), msgspec.json.encode(_Claim(_VERSION, origin)), exclusive=True)
             return
         except FileExistsError:
             pass
