@@ -1,0 +1,83 @@
+"""Who may do what in a source, in the terms of table ACLs and of Hive's own privileges."""
+
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
+
+import msgspec
+
+from catalift.model.names import HIVE_CATALOG
+
+OWN = "OWN"
+EVERYONE = "users"
+"""The group of all who can reach the source: a workspace's ``users``, or Hive's ``public`` role."""
+
+
+class Securable(NamedTuple):
+    """What a grant is on. A view is a ``table`` here, as it is to table ACLs. Names are in lower case."""
+
+    kind: Literal["catalog", "schema", "table", "function", "any_file", "anonymous_function"]
+    schema: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        if self.schema:
+            return f"{self.schema}.{self.name}" if self.name else self.schema
+        return HIVE_CATALOG if self.kind == "catalog" else self.kind.replace("_", " ").upper()
+
+
+CATALOG = Securable("catalog")
+ANY_FILE = Securable("any_file")
+ANONYMOUS_FUNCTION = Securable("anonymous_function")
+
+
+class Grant(msgspec.Struct, frozen=True, omit_defaults=True, tag="grant", tag_field="kind", gc=False):
+    """One rule on the securable itself, never one that it inherits."""
+
+    kind: ClassVar[str] = "grant"
+
+    principal: str
+    action: str
+    """In upper case: SELECT, MODIFY, USAGE, CREATE, CREATE_NAMED_FUNCTION, READ_METADATA, ALL_PRIVILEGES, OWN, ..."""
+    securable: Securable
+    denied: bool = False
+
+    @classmethod
+    def of(cls, principal: str, action_type: str, securable: Securable) -> "Grant":
+        """From an action as ``SHOW GRANTS`` spells it, such as ``DENIED_SELECT`` or ``ALL PRIVILEGES``."""
+        action = "_".join(action_type.upper().split())
+        return cls(principal, action.removeprefix("DENIED_"), securable, action.startswith("DENIED_"))
+
+    @property
+    def key(self) -> str:
+        return msgspec.json.encode((self.securable, self.principal, self.action, self.denied)).decode()
+
+
+class UnreadGrants(msgspec.Struct, frozen=True, tag="unread grants", tag_field="kind", gc=False):
+    """The grants on a securable could not be read, so any of them may be a DENY."""
+
+    kind: ClassVar[str] = "unread grants"
+
+    securable: Securable
+    cause: str
+
+    @property
+    def key(self) -> str:
+        return msgspec.json.encode(self.securable).decode()
+
+
+class Principal(msgspec.Struct, frozen=True, omit_defaults=True, tag="principal", tag_field="kind", gc=False):
+    kind: ClassVar[str] = "principal"
+
+    name: str
+    """As grants spell it. A service principal goes by its application id."""
+    type: Literal["user", "group", "service principal"]
+    local: bool = False
+    """Whether it exists only in its workspace, so that Unity Catalog cannot grant to it."""
+    members: tuple[str, ...] | None = None
+    """The names of a group's direct members, sorted. None where they are not known."""
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+AccessFact: TypeAlias = Grant | UnreadGrants | Principal
