@@ -7,6 +7,7 @@ import msgspec
 
 from catalift.model import types
 from catalift.model.errors import CataliftError
+from catalift.model.names import HIVE_CATALOG, FullName
 
 
 class Column(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -79,13 +80,21 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, tag="schema", tag_
         return self.name
 
 
-class _InSchema(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", gc=False):
+class _InCatalog(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="kind", gc=False):
+    catalog: str = HIVE_CATALOG
+
+
+class _InSchema(_InCatalog, frozen=True):
     schema: str
     name: str
 
     @property
     def key(self) -> str:
         return f"{self.schema}.{self.name}"
+
+    @property
+    def full_name(self) -> FullName:
+        return FullName(self.catalog, self.schema, self.name)
 
 
 class Relation(_InSchema, frozen=True):
@@ -143,12 +152,37 @@ class View(Relation, frozen=True, tag="view"):
     materialized: bool = False
 
 
+class Parameter(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    type: str
+    default: str | None = None
+    """A SQL expression."""
+    comment: str | None = None
+
+
+class Routine(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A SQL function's signature and body."""
+
+    body: str
+    """What follows ``RETURN``: an expression or a query."""
+    parameters: tuple[Parameter, ...] = ()
+    returns: str | None = None
+    """The type of a scalar function's result."""
+    columns: tuple[Column, ...] = ()
+    """Those of a table function's result."""
+
+
 class Function(_InSchema, frozen=True, tag="function"):
     kind: ClassVar[str] = "function"
 
     class_name: str = ""
     resources: tuple[str, ...] = ()
     owner: str | None = None
+    routine: Routine | None = None
+    """None for a function in any language but SQL."""
+    comment: str | None = None
+    context: tuple[str, ...] = ()
+    """Where bare names resolve, as for a view."""
 
 
 HiveObject: TypeAlias = Schema | Table | View | Function
