@@ -137,6 +137,8 @@ class Table(Relation, frozen=True, tag="table"):
     """How its folder differs from its rows, where it was listed and does."""
     data_version: str | None = None
     """Changes when its files do. Known only where they were looked at."""
+    unregistered: bool = False
+    """Whether a scan of folders found it. No metastore knows its name, so it is read by its location."""
 
 
 class View(Relation, frozen=True, tag="view"):

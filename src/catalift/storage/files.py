@@ -70,6 +70,20 @@ def walk(location: str, enter: Callable[[str], bool] = lambda _: True) -> list[F
     return sorted(found, key=lambda file: file.location)
 
 
+def contents(folder: str) -> tuple[list[File], list[str]]:
+    """A folder's own files, and the names of its subfolders. Nothing deeper is listed.
+
+    Raises ``FileNotFoundError`` where there is no such folder.
+    """
+    subfolders: list[str] = []
+
+    def note(name: str) -> bool:
+        subfolders.append(name)
+        return False
+
+    return walk(folder, note), sorted(subfolders)
+
+
 def names_in(folder: str) -> list[str]:
     """The names of a folder's files and subfolders. One that does not exist has none."""
     try:

@@ -21,7 +21,7 @@ _SINK_LOG = "_spark_metadata"
 _DATABRICKS_WRITE = re.compile(r"-tid-(\d+)-")
 
 
-def _hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return (name.startswith("_") and "=" not in name) or name.startswith(".") or name.endswith("._COPYING_")
 
 
@@ -37,7 +37,7 @@ class Folder:
                 f"{locations.for_user(location)} holds a Delta log, but the table is not registered as Delta",
                 "Register it as a Delta table",
             )
-        data = [file for file in everything if file.size and not _hidden(file.name)]
+        data = [file for file in everything if file.size and not is_hidden(file.name)]
         _refuse_unfinished_writes(data, everything)
         self.is_file = [file.location for file in everything] == [location]
         self.files: dict[str, list[File]] = defaultdict(list)
@@ -45,9 +45,9 @@ class Folder:
             self.files[location if self.is_file else file.folder].append(file)
 
     def _enter(self, name: str) -> bool:
-        if _hidden(name):
+        if is_hidden(name):
             self.skipped.add(name)
-        return not _hidden(name)
+        return not is_hidden(name)
 
     def partition_of(self, folder: str) -> dict[str, str | None] | None:
         """The values that a subfolder's path spells, by column in lower case. None if it is no partition's path."""

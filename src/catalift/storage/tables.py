@@ -34,7 +34,7 @@ def snapshot_at(location: str) -> Snapshot:
     columns = {key: Column(field.name, types.render(natural_type(field.type))) for key, field in fields.items()}
     spelt = [values for path in folder.files if (values := folder.partition_of(path))]
     for key in spelt[0] if spelt else ():
-        columns.setdefault(key, Column(key, _partition_type([values.get(key) for values in spelt])))
+        columns.setdefault(key, Column(key, partition_type([values.get(key) for values in spelt])))
     # With no table to say otherwise, every file counts.
     options = {} if spelt else {"recursiveFileLookup": "true"}
     snapshot = list_table(Table("", "", tuple(columns.values()), location=location, options=options))[0]
@@ -43,7 +43,7 @@ def snapshot_at(location: str) -> Snapshot:
     return snapshot
 
 
-def _partition_type(values: list[str | None]) -> str:
+def partition_type(values: list[str | None]) -> str:
     """The narrowest type that spells each value as its folder does."""
     for kind in ("int", "bigint", "date", "boolean"):
         try:
