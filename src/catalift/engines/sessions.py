@@ -1,0 +1,93 @@
+"""Where Spark SQL statements run: a SQL warehouse, or any Spark session."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from catalift.engines.engine import Engine, Typed
+from catalift.engines.spark_session import SparkSession
+from catalift.engines.statements import StatementError
+from catalift.engines.warehouse import WarehouseSession
+from catalift.model.errors import FatalError
+from catalift.model.results import Rows
+from catalift.workspace.addresses import is_databricks
+from catalift.workspace.client import Workspace, open_workspace
+from catalift.workspace.errors import UnknownOutcomeError
+
+__all__ = ["Session", "SparkLike", "StatementError", "UnknownOutcomeError", "as_engine", "open_session"]
+
+
+class Session(Protocol):
+    """Any thread may use it. ``USE`` and ``SET`` need not outlive their statement.
+
+    A statement that fails raises ``StatementError``. A change is never sent twice: one whose answer is lost raises
+    ``UnknownOutcomeError``.
+    """
+
+    address: str
+    """With no secret."""
+
+    def run(self, statement: str) -> Rows:
+        """Each cell is text or None. Arrays, maps and structs are JSON, and timestamps ISO 8601 to the millisecond."""
+
+    def stream(self, query: str) -> Iterator[list[Any]]:
+        """The same rows, a batch at a time."""
+
+    def describe(self, query: str) -> tuple[Typed, ...]:
+        """A query's columns. It reads no rows."""
+
+    def cancel(self) -> None:
+        """Stops the statements in flight, which then fail with the code ``CANCELED``."""
+
+    def close(self) -> None:
+        """A workspace or a Spark session that was passed in stays open."""
+
+
+class SparkLike(Protocol):
+    """A ``SparkSession`` of any kind."""
+
+    def sql(self, query: str, /) -> Any: ...
+
+
+def open_session(engine: str | SparkLike | Workspace) -> Session:
+    """From ``databricks://[profile]``, ``sc://host:port``, an open workspace or a ``SparkSession``."""
+    if isinstance(engine, Workspace):
+        return _on_workspace(engine, owned=False)
+    if not isinstance(engine, str):
+        if not callable(getattr(engine, "sql", None)):
+            raise FatalError(f"A {type(engine).__name__} is not a Spark session", "Pass spark, or an address")
+        return SparkSession(engine, "spark://session")
+    if is_databricks(engine):
+        return _on_workspace(open_workspace(engine), owned=True)
+    if engine.startswith("sc://"):
+        from catalift.engines.spark_connect import SparkConnect
+
+        server = SparkConnect(engine)
+        return SparkSession(server._session, server.address, server.close)
+    raise FatalError(f"{engine} is not an engine", "Give databricks://[PROFILE] or sc://HOST:PORT")
+
+
+def as_engine(session: Session) -> Engine:
+    """The session as a side of a comparison."""
+    from catalift.engines.session_engine import SessionEngine
+
+    return SessionEngine(session)
+
+
+def _on_workspace(workspace: Workspace, owned: bool) -> Session:
+    if workspace.given.engine == "warehouse":
+        return WarehouseSession(workspace, owns_workspace=owned)
+    if not workspace.cluster_id:
+        raise FatalError("The address names no cluster to run on", "Write ?engine=cluster&cluster=ID")
+    try:
+        from databricks.connect import DatabricksSession
+    except ImportError:
+        raise FatalError(
+            "Running on a cluster needs Databricks Connect",
+            "Install the databricks-connect that matches the cluster's runtime, in place of pyspark",
+        ) from None
+    workspace.config.cluster_id = workspace.cluster_id
+    try:
+        spark = DatabricksSession.builder.sdkConfig(workspace.config).getOrCreate()
+    except Exception as error:  # Databricks Connect raises plain ones.
+        raise FatalError(f"Cannot use the cluster {workspace.cluster_id}: {StatementError(str(error))}") from None
+    return SparkSession(spark, workspace.address, workspace.close if owned else lambda: None)

@@ -1,0 +1,122 @@
+"""Any Spark session: Spark Connect, Databricks Connect, or a notebook's own."""
+
+import base64
+import json
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from catalift.engines.engine import Typed
+from catalift.engines.spark_types import columns_of
+from catalift.engines.statements import CANCELED, StatementError, only_reads
+from catalift.model.errors import FatalError
+from catalift.model.results import Rows
+from catalift.workspace.errors import UnknownOutcomeError
+
+_BATCH_ROWS = 50_000
+_LOST = re.compile(r"RETRIES_EXCEEDED|StatusCode\.UNAVAILABLE|INVALID_HANDLE\.|NO_ACTIVE_SESSION|Py4JNetworkError")
+_STOPPED = re.compile(r"OPERATION_CANCELED|SPARK_JOB_CANCELLED")
+
+
+class SparkSession:
+    """It changes none of the session's settings, which may be its user's."""
+
+    def __init__(self, spark: Any, address: str, close: Callable[[], None] = lambda: None) -> None:
+        self.address = address
+        self._spark = spark
+        self._close = close
+        self._tag = f"catalift-{uuid.uuid4()}"
+
+    def run(self, statement: str) -> Rows:
+        with self._running(only_reads(statement)):
+            frame = self._spark.sql(statement)
+            rows = frame.collect()
+            return rows_as_text(frame.schema.jsonValue(), rows)
+
+    def stream(self, query: str) -> Iterator[list[Any]]:
+        with self._running(reads=True):
+            frame = self._spark.sql(query)
+            schema, rows = frame.schema.jsonValue(), frame.toLocalIterator()
+            while batch := list(islice(rows, _BATCH_ROWS)):
+                yield rows_as_text(schema, batch).values
+
+    def describe(self, query: str) -> tuple[Typed, ...]:
+        with self._running(reads=True):
+            return columns_of(self._spark.sql(query).schema.jsonValue())
+
+    def cancel(self) -> None:
+        with _where_supported():
+            self._spark.interruptTag(self._tag)
+
+    def close(self) -> None:
+        self._close()
+
+    @contextmanager
+    def _running(self, reads: bool) -> Iterator[None]:
+        with _where_supported():
+            self._spark.addTag(self._tag)
+        try:
+            yield
+        # Each kind of session has errors of its own: PySpark's, gRPC's or Py4J's.
+        except Exception as error:
+            message = str(getattr(error, "java_exception", error))
+            headline = repr(type(error)) + message[:300]
+            if _STOPPED.search(headline):
+                raise StatementError("The statement was canceled", CANCELED) from None
+            if not (isinstance(error, ConnectionError) or _LOST.search(headline)):
+                raise StatementError(message) from None
+            if reads:
+                raise FatalError(f"The session on {self.address} is lost", "Run again when it is back") from None
+            raise UnknownOutcomeError(f"the session on {self.address} is lost") from None
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+        finally:
+            with _where_supported():
+                self._spark.removeTag(self._tag)
+
+
+def _where_supported() -> suppress:
+    """Before Spark 4 only Spark Connect has tags. Elsewhere a notebook's own Cancel stops its statements."""
+    return suppress(Exception)
+
+
+def rows_as_text(schema: dict[str, Any], rows: list[Any]) -> Rows:
+    """Spark's rows as a SQL warehouse spells them."""
+    kinds = [field["type"] for field in schema["fields"]]
+    values = [tuple(map(_cell, row, kinds)) for row in rows]
+    return Rows(tuple(field["name"] for field in schema["fields"]), values)
+
+
+def _cell(value: Any, kind: Any) -> str | None:
+    spelt = _spelt(value, kind)
+    return json.dumps(spelt, ensure_ascii=False, separators=(",", ":")) if isinstance(spelt, list | dict) else spelt
+
+
+def _spelt(value: Any, kind: Any) -> Any:
+    match value, kind:
+        case None | str(), _:
+            return value
+        case _, {"type": "array"}:
+            return [_spelt(item, kind["elementType"]) for item in value]
+        case _, {"type": "map"}:
+            return {_cell(key, kind["keyType"]): _spelt(item, kind["valueType"]) for key, item in value.items()}
+        case _, {"type": "struct"}:
+            return {f["name"]: _spelt(item, f["type"]) for f, item in zip(kind["fields"], value, strict=True)}
+        case bool(), _:
+            return "true" if value else "false"
+        case bytes() | bytearray(), _:
+            return base64.b64encode(value).decode()
+        case Decimal(), _:
+            return f"{value:f}"
+        case datetime(), "timestamp":
+            # PySpark gives an instant in this machine's zone, unmarked.
+            return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        case datetime(), _:
+            return value.isoformat(timespec="milliseconds")
+    return str(value)

@@ -1,0 +1,79 @@
+"""One workspace: who it is, and its REST calls as raw JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from catalift.workspace.addresses import Address, identity
+from catalift.workspace.errors import RefusedError
+
+
+def open_workspace(address: str) -> "Workspace":
+    """Logs in as ``databricks://[profile]`` says."""
+    return Workspace(Address.parse(address))
+
+
+def segment(name: str) -> str:
+    """A name as one part of a path, whatever it holds."""
+    return quote(name, safe="@")
+
+
+class Workspace:
+    """Any thread may use it.
+
+    A refused request raises ``RefusedError``, and a change that got no answer ``UnknownOutcomeError``. A bad login, a
+    dead host or a spent retry budget raises ``FatalError``.
+    """
+
+    def __init__(self, given: Address) -> None:
+        # The SDK takes seconds to load.
+        from catalift.workspace.transport import Transport
+
+        self._transport = Transport(given)
+        self.given = given
+        self.config = self._transport.config
+        self.host = self._transport.host
+        self.address = identity(given.profile, self.host)
+        """It holds no secret and no compute, and opens this workspace or none."""
+        self.warehouse_id: str | None = given.warehouse or self.config.warehouse_id
+        self.cluster_id: str | None = given.cluster or self.config.cluster_id
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: dict[str, Any] | None = None,
+        body: object = None,
+        repeatable: bool = False,
+    ) -> Any:
+        """The path starts with ``/api/``, and names in it go through ``segment``.
+
+        Only a GET, or a request marked ``repeatable``, is sent again when it may already have arrived.
+        """
+        return self._transport.send(method, path, query, body, repeatable or method == "GET")
+
+    def find(self, path: str, **query: Any) -> Any:
+        """None where there is no such thing."""
+        try:
+            return self.call("GET", path, query=query)
+        except RefusedError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def pages(self, path: str, key: str, **query: Any) -> Iterator[Any]:
+        """The items under a key, through every page. An empty page can still be followed by another."""
+        while True:
+            page = self.call("GET", path, query=query)
+            yield from page.get(key) or ()
+            if not page.get("next_page_token"):
+                return
+            query["page_token"] = page["next_page_token"]
+
+    def download(self, url: str, headers: dict[str, str]) -> bytes:
+        """What a signed link holds."""
+        return self._transport.download(url, headers)
+
+    def close(self) -> None:
+        self._transport.close()
