@@ -18,6 +18,7 @@ from catalift.model.names import Selection
 from catalift.model.objects import HiveObject
 from catalift.model.plans import Choices, Plan, Rollback
 from catalift.model.results import Result, Rows
+from catalift.model.scans import Scan
 from catalift.model.status import ObjectStatus, Status
 from catalift.reconcile.options import Options, Request, Setup
 from catalift.reconcile.pairs import PairResult, Reconciliation
@@ -46,7 +47,7 @@ class Migration:
 
     def __init__(
         self,
-        source: str | None = None,
+        source: _Path | None = None,
         target: _Path | None = None,
         storage: _Path | None = None,
         *,
@@ -55,7 +56,7 @@ class Migration:
         token: str | None = None,
     ) -> None:
         self.state = Path(state).expanduser()
-        self._source = source
+        self._source = os.fspath(source) if source else None
         self._target = os.fspath(target) if target else None
         self._storage = locations.from_user(os.fspath(storage)) if storage else None
         self._password = password or os.environ.get("CATALIFT_SOURCE_PASSWORD")
@@ -66,14 +67,16 @@ class Migration:
         include: str | Iterable[str] = (),
         exclude: str | Iterable[str] = (),
         *,
+        scan: Scan | None = None,
         on_progress: Callable[[HiveObject], None] = _ignore,
     ) -> Assessment:
-        """Adds a snapshot of the source to the inventory."""
+        """Adds a snapshot of the source to the inventory. ``scan`` says how folders are searched for tables."""
         from catalift.assess.crawl import crawl
+        from catalift.assess.scans import scanning
 
         with store.locked(self.state) as db:
             last = recall(db)
-            source = self._open_source(last)
+            source = scanning(db, self._open_source(last), scan or Scan())
             assessment = crawl(db, source, Selection.of(include, exclude), last.target, on_progress)
             remember(db, source=source.address)
             return assessment

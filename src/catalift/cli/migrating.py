@@ -135,8 +135,8 @@ def migrate(
 
 
 def run_assess(screen: Screen, settings: Settings) -> Assessment:
-    with screen.progress("Reading the metastore") as advance:
-        assessment = settings.migration().assess(settings.include, settings.exclude, on_progress=advance)
+    with screen.progress("Reading the source") as advance:
+        assessment = settings.migration().assess(settings.include, settings.exclude, scan=settings, on_progress=advance)
     summaries.show_assessment(screen, assessment)
     if settings.include and not assessment.tables + assessment.views + assessment.functions:
         screen.line("Nothing matches --include. Its globs are over schema.table, as in sales.* or *.orders")

@@ -12,7 +12,8 @@ Source = Annotated[
     Option(
         "--source",
         metavar="ADDRESS",
-        help="thrift://HOST:9083, or the metastore's database: postgresql://, mysql://, mssql:// or sqlite:///",
+        help="thrift://HOST:9083; the metastore's database: postgresql://, mysql://, mssql:// or sqlite:///; "
+        "or a folder or bucket to scan for tables.",
     ),
 ]
 Target = Annotated[

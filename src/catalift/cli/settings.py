@@ -10,6 +10,7 @@ from typer import Context
 
 from catalift.migration import DEFAULT_STATE, DEFAULT_WORKERS, Migration
 from catalift.model.errors import FatalError, suggest
+from catalift.model.scans import Scan
 from catalift.reconcile.options import Setup
 
 FILE = Path("catalift.toml")
@@ -17,7 +18,7 @@ FILE = Path("catalift.toml")
 _WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
-class Settings(msgspec.Struct, frozen=True):
+class Settings(Scan, msgspec.Struct, frozen=True):
     state: str = DEFAULT_STATE
     source: str | None = None
     target: str | None = None

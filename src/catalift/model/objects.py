@@ -5,7 +5,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import msgspec
 
-from catalift.model import types
+from catalift.model import locations, types
 from catalift.model.errors import CataliftError
 from catalift.model.names import HIVE_CATALOG, FullName
 
@@ -139,6 +139,14 @@ class Table(Relation, frozen=True, tag="table"):
     """Changes when its files do. Known only where they were looked at."""
     unregistered: bool = False
     """Whether a scan of folders found it. No metastore knows its name, so it is read by its location."""
+
+    @property
+    def places(self) -> list[str]:
+        """Its location, and those of the partitions that lie elsewhere."""
+        elsewhere = (
+            p.location for p in self.partitions or () if not locations.is_within(p.location, self.location or "")
+        )
+        return [*filter(None, [self.location]), *elsewhere]
 
 
 class View(Relation, frozen=True, tag="view"):

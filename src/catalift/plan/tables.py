@@ -125,9 +125,4 @@ def _copy_it(draft: Draft, verb: str = "Copy") -> str:
 
 
 def source_places(inventory: Inventory) -> Iterable[tuple[str, str]]:
-    for table in inventory.tables:
-        if table.location:
-            yield table.location, table.key
-        for partition in table.partitions or ():
-            if not (table.location and locations.is_within(partition.location, table.location)):
-                yield partition.location, table.key
+    return ((location, table.key) for table in inventory.tables for location in table.places)

@@ -1,5 +1,6 @@
 """Metadata in. Each back end loads only when an address names it."""
 
+import os
 import re
 from collections.abc import Iterator
 from typing import Protocol
@@ -9,6 +10,7 @@ from catalift.model.names import Selection
 from catalift.model.objects import HiveObject
 
 _SCHEMES = ("thrift", "postgresql", "mysql", "mssql", "sqlite")
+_SCHEME = re.compile(r"\s*(?:jdbc:)?([A-Za-z][\w+]*):/")
 
 
 class Source(Protocol):
@@ -32,15 +34,28 @@ def open_source(address: str, password: str | None = None) -> Source:
         from catalift.sources.database import DatabaseSource
 
         return DatabaseSource(databases.parse_address(address, password))
+    if is_folder(address):
+        from catalift.sources.folders import FolderSource
+
+        return FolderSource(address)
     raise _unknown(address)
+
+
+def is_folder(address: str) -> bool:
+    """Whether it is a storage URL or a path. A bare word must exist, since it may as well be a host."""
+    from catalift.storage import files
+
+    if scheme := _SCHEME.match(address):
+        return scheme[1].lower() in files.SCHEMES
+    return address.startswith(("/", ".", "~")) or os.path.exists(address)
 
 
 def _unknown(address: str) -> FatalError:
     """Quotes only the scheme, since the rest may hold a password."""
-    fix = "Use thrift://HOST:9083, or the metastore's database: postgresql://, mysql://, mssql:// or sqlite:///"
-    match = re.match(r"\s*(?:jdbc:)?([A-Za-z][\w+]*):/", address)
+    fix = "Use thrift://HOST:9083, the metastore's database (postgresql://, mysql://, mssql://, sqlite:///) or a folder"
+    match = _SCHEME.match(address)
     if not match:
-        return FatalError("The source is not an address", fix)
+        return FatalError("The source is not an address, or a folder that exists", fix)
     scheme = match[1].lower()
     if scheme in ("hive", "hive2"):
         return FatalError("The source is the address of HiveServer2, not of the metastore", fix)

@@ -28,7 +28,7 @@ _VIEWS = {
             {_fields("format", "location", "size", "rows", "owner", "comment", "serde", "partition_columns")},
             json_array_length(body, '$.partitions') AS partition_count,
             coalesce(json_array_length(body, '$.columns'), 0) AS column_count,
-            {_flags("transactional")}, {_fields("bucket_columns", "options", "properties")},
+            {_flags("transactional", "unregistered")}, {_fields("bucket_columns", "options", "properties")},
             json_extract(body, '$.text') AS view_text,
             datetime(json_extract(body, '$.created'), 'unixepoch') AS created_at, source
         FROM facts WHERE until IS NULL AND kind IN ('table', 'view')""",

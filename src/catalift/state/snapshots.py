@@ -14,6 +14,7 @@ from catalift.state.store import as_json, now
 
 _Object = TypeVar("_Object", Schema, Table, View, Function)
 _ENCODER = msgspec.json.Encoder(order="deterministic")
+_UNREGISTERED = "coalesce(json_extract(body, '$.unregistered'), 0)"
 
 
 def begin(db: sqlite3.Connection, source: str, selection: Selection) -> int:
@@ -66,6 +67,18 @@ def current(db: sqlite3.Connection, source: str, kind: type[_Object]) -> Iterato
     decoder = msgspec.json.Decoder(kind)
     query = "SELECT CAST(body AS BLOB) FROM facts WHERE source = ? AND kind = ? AND until IS NULL ORDER BY name"
     return (decoder.decode(body) for (body,) in db.execute(query, (source, kind.kind)))
+
+
+def registered_tables(db: sqlite3.Connection) -> Iterator[Table]:
+    """The current tables of every metastore in the inventory."""
+    query = "SELECT CAST(body AS BLOB) FROM facts WHERE kind = 'table' AND until IS NULL AND NOT " + _UNREGISTERED
+    return (msgspec.json.decode(body, type=Table) for (body,) in db.execute(query))
+
+
+def scanned_names(db: sqlite3.Connection, source: str) -> dict[str, str]:
+    """The location of each name that a scan of folders has ever given."""
+    query = "SELECT name, json_extract(body, '$.location') FROM facts WHERE source = ? AND " + _UNREGISTERED
+    return dict(db.execute(query, (source,)))
 
 
 def newest(db: sqlite3.Connection) -> int:

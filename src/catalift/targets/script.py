@@ -52,7 +52,7 @@ def statements(step: Step) -> list[str]:
         case CopyTable(strategy="clone"):
             return _clone(step)
         case CopyTable():
-            return [_convert(step)]
+            return [*_folder_view(step.source), _convert(step)]
         case CreateView():
             return [_view(step)]
         case DropEntry():
@@ -65,13 +65,17 @@ def statements(step: Step) -> list[str]:
 
 def _point(step: PointTable) -> str:
     table = step.source
-    if table.serde is None:
+    if table.unregistered and table.format == "delta":
+        # Its columns and properties are in its log, and Delta refuses any that differ.
+        head = f"CREATE TABLE {'IF NOT EXISTS ' * step.replaces}{spark_name(*step.target)}"
+        return _clauses(head, "USING DELTA", f"LOCATION {spark_string(table.location or '')}")
+    if table.serde is None and not table.unregistered:
         return f"SYNC TABLE {spark_name(*step.target)} FROM {_source(table)}"
     # SYNC refuses Hive SerDe tables, but their files are plain ones of that format.
-    columns = ",\n".join(f"  {spark_name(c.name)} {types.render(types.parse(c.type))}{_note(c)}" for c in table.columns)
     return _clauses(
-        f"CREATE TABLE {'IF NOT EXISTS ' * step.replaces}{spark_name(*step.target)} (\n{columns}\n)",
+        f"CREATE TABLE {'IF NOT EXISTS ' * step.replaces}{spark_name(*step.target)} {_columns(table)}",
         f"USING {table.format.upper()}",
+        _pairs("OPTIONS", table.options if table.unregistered else {}),
         _partitioning(table),
         f"LOCATION {spark_string(table.location or '')}",
         _comment(table.comment),
@@ -116,7 +120,24 @@ def _create(step: ObjectStep, what: str) -> str:
     return f"CREATE {'OR REPLACE ' * step.replaces}{what} {spark_name(*step.target)}"
 
 
+def _columns(table: Table) -> str:
+    columns = ",\n".join(f"  {spark_name(c.name)} {types.render(types.parse(c.type))}{_note(c)}" for c in table.columns)
+    return f"(\n{columns}\n)"
+
+
+def _folder_view(table: Table) -> list[str]:
+    """Files that no metastore knows are read through a view, which gives Spark their columns and options."""
+    if not table.unregistered:
+        return []
+    head = f"CREATE OR REPLACE TEMPORARY VIEW {_source(table)} {_columns(table)}"
+    options = table.options | {"path": table.location or ""}
+    return [_clauses(head, f"USING {table.format.upper()}", _pairs("OPTIONS", options))]
+
+
 def _source(relation: Relation) -> str:
+    if isinstance(relation, Table) and relation.unregistered:
+        is_delta = relation.format == "delta"
+        return f"delta.{spark_name(relation.location or '')}" if is_delta else spark_name("catalift_folder")
     return spark_name(HIVE_CATALOG, relation.schema, relation.name)
 
 

@@ -1,0 +1,56 @@
+"""The files and lines that a table's columns are taken from."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from catalift.model import locations
+from catalift.model.errors import CataliftError
+from catalift.sources.folders.suffixes import COMPRESSIONS
+from catalift.storage import files
+from catalift.storage.files import File
+
+FILES = 20
+CHARACTERS = 4_000_000
+
+
+class Sample:
+    def __init__(self, data: list[File], everything: bool) -> None:
+        """Takes files evenly from the oldest to the newest, since columns come and go with time."""
+        data = sorted(data, key=lambda file: (file.modified, file.location))
+        self.is_whole = everything or len(data) <= FILES
+        """Whether nothing has been left unread."""
+        self.files = data if self.is_whole else [data[i * (len(data) - 1) // (FILES - 1)] for i in range(FILES)]
+        self.limit = None if everything else CHARACTERS // len(self.files)
+        """Characters to read from each file."""
+
+    def head(self, lines: Iterator[str], limit: int | None) -> Iterator[str]:
+        """The lines up to the one that passes the limit."""
+        size = 0
+        for line in lines:
+            if limit is not None and size >= limit:
+                self.is_whole = False
+                return
+            size += len(line)
+            yield line
+
+
+@contextmanager
+def opened(file: File) -> Iterator[io.TextIOWrapper]:
+    """The file as text, with its line ends as they are."""
+    compression = COMPRESSIONS.get(file.name.rpartition(".")[2].lower())
+    try:
+        with files.open_input(file.location) as raw:
+            stream = pa.CompressedInputStream(raw, compression) if compression else raw
+            with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
+                yield text
+    except UnicodeDecodeError as error:
+        raise unreadable(file, "is not UTF-8 text", "Save it as UTF-8") from error
+    except (OSError, pa.ArrowException) as error:
+        raise unreadable(file, f"cannot be read ({getattr(error, 'strerror', None) or error})") from error
+
+
+def unreadable(file: File, cause: str, fix: str = "Repair or remove that file") -> CataliftError:
+    return CataliftError(f"{locations.for_user(file.location)} {cause}", fix)

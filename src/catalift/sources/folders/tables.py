@@ -1,0 +1,107 @@
+"""Describes a folder that the search found as a table: its format, columns, partitions and reader options."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from catalift.model import locations, text, types
+from catalift.model.errors import CataliftError, FatalError
+from catalift.model.objects import Column, Table
+from catalift.model.scans import Scan
+from catalift.sources.folders.csv_columns import csv_row
+from catalift.sources.folders.json_columns import json_row
+from catalift.sources.folders.merging import settled
+from catalift.sources.folders.parquet_columns import parquet_row
+from catalift.sources.folders.samples import Sample
+from catalift.sources.folders.search import ACID_FOLDER, Found
+from catalift.sources.folders.suffixes import format_of
+from catalift.storage import files
+from catalift.storage.delta_log import LOG_FOLDER
+from catalift.storage.files import File
+from catalift.storage.listing import Folder
+from catalift.storage.tables import partition_type
+
+_OWN_FOLDERS = "Give each table its own folder, or add it to exclude_paths_in_mount"
+
+
+def describe(table: Table, found: Found, scan: Scan) -> Table:
+    """A Delta table's columns come from its log when it is inspected, as those of a registered one do."""
+    if found.problem:
+        return replace(table, problem=found.problem)
+    if found.layout == "acid":
+        return replace(table, transactional=True)
+    if found.layout != "files":
+        return replace(table, format=found.layout)
+    try:
+        folder = Folder(found.location)
+        data = [file for listed in folder.files.values() for file in listed]
+        table = replace(table, size=sum(file.size for file in data))
+        keys = _partition_columns(folder)
+        table = replace(table, format=_format(data))
+        return _with_columns(table, Sample(data, scan.scan_all_files), keys, scan)
+    except FatalError:
+        raise
+    except (CataliftError, OSError) as error:
+        return replace(table, problem=str(error))
+    except RecursionError:
+        return replace(table, problem="its values are nested too deeply")
+
+
+def _partition_columns(folder: Folder) -> list[Column]:
+    """Folders give names and values in their own spelling, which the types must keep: ``007`` is text."""
+    if LOG_FOLDER in folder.skipped:
+        raise CataliftError("some of its subfolders are Delta tables, and some are not", _OWN_FOLDERS)
+    names: list[str] | None = None
+    values: list[list[str | None]] = []
+    for path in sorted(folder.files):
+        relative = path[len(folder.location) + 1 :]
+        parts = [locations.parse_partition_folder(part) for part in relative.split("/") if part]
+        spelt = [part for part in parts if part]
+        if ACID_FOLDER.fullmatch(relative.rpartition("/")[2]):
+            raise CataliftError("it is a Hive ACID table, whose files also hold deleted rows", "Export it through Hive")
+        names = [name for name, _ in spelt] if names is None else names
+        if len(spelt) < len(parts) or [name.lower() for name, _ in spelt] != [name.lower() for name in names]:
+            raise CataliftError(f"its files are not all partitioned as those in {relative} are", _OWN_FOLDERS)
+        values.append([value for _, value in spelt])
+    return [Column(name, partition_type([row[i] for row in values])) for i, name in enumerate(names or ())]
+
+
+def _format(data: list[File]) -> str:
+    if not data:
+        raise CataliftError("its partitions hold no data files", "Remove it, or add it to exclude_paths_in_mount")
+    unnamed = [file for file in data if format_of(file.name) is None]
+    # Hive and Impala give Parquet files no suffix.
+    others = "parquet" if unnamed and _is_parquet(unnamed[0]) else None
+    formats = Counter(format_of(file.name) or others for file in data)
+    if len(formats) > 1:
+        kinds = " and ".join(text.count(number, f"{name or 'other'} file") for name, number in formats.most_common())
+        raise CataliftError(f"its folder holds {kinds}", _OWN_FOLDERS)
+    [format] = formats
+    if format not in ("parquet", "csv", "json"):
+        raise CataliftError(
+            f"its files, such as {data[0].name}, are not Delta, Parquet, CSV or JSON",
+            "Register it in the metastore, or add it to exclude_paths_in_mount",
+        )
+    return format
+
+
+def _is_parquet(file: File) -> bool:
+    with files.open_input(file.location) as opened:
+        return bool(opened.read(4) == b"PAR1")
+
+
+def _with_columns(table: Table, sample: Sample, keys: list[Column], scan: Scan) -> Table:
+    if table.format == "parquet":
+        row, options = parquet_row(sample)
+    else:
+        row, options = json_row(sample) if table.format == "json" else csv_row(sample, scan.csv_header)
+        # By default Spark reads a value that does not fit its column as NULL.
+        options["mode"] = "FAILFAST"
+    row = settled(row)
+    if not isinstance(row, types.Struct):
+        raise CataliftError("its files hold no columns", "Remove it, or add it to exclude_paths_in_mount")
+    names = {key.name.lower() for key in keys}
+    if table.format == "csv" and (twice := next((f.name for f in row.fields if f.name.lower() in names), None)):
+        raise CataliftError(f"{twice} is both a partition and a column of its files", "Rename one of them")
+    data = [Column(field.name, types.render(field.type)) for field in row.fields if field.name.lower() not in names]
+    return replace(table, columns=(*data, *keys), partition_columns=tuple(key.name for key in keys), options=options)
