@@ -1,12 +1,13 @@
 """Metadata out: the catalogs that a migration writes to."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Protocol
 
 from catalift.model import locations
 from catalift.model.catalog import Entry, Rules
 from catalift.model.errors import FatalError
 from catalift.model.names import FullName
+from catalift.model.permissions import Asset, ByPrincipal, Permissions
 
 
 class Target(Protocol):
@@ -41,6 +42,20 @@ class Target(Protocol):
 
     def delete_if_empty(self, catalog: str, schema: str | None = None) -> bool:
         """Removes a catalog, or one of its schemas. False if that holds anything."""
+
+    def permissions(self, asset: Asset) -> Permissions | None:
+        """None if there is no such asset."""
+
+    def change_grants(self, asset: Asset, add: ByPrincipal, remove: ByPrincipal) -> None:
+        """Leaves every other grant as it is."""
+
+    def set_owner(self, asset: Asset, owner: str) -> None: ...
+
+    def unknown_principals(self, names: Collection[str]) -> set[str]:
+        """Those that it is sure that it cannot grant to."""
+
+    def enforces_access(self) -> bool:
+        """False where it stores no grants, and everyone can read everything."""
 
     def close(self) -> None: ...
 

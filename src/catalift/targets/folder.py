@@ -1,7 +1,7 @@
 """A rehearsal catalog: a folder of Delta tables, and a manifest with one small file for each object."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
@@ -11,11 +11,13 @@ from catalift.model import locations
 from catalift.model.catalog import DATABRICKS, Entry, Rules
 from catalift.model.errors import CataliftError, FatalError
 from catalift.model.names import FullName
+from catalift.model.permissions import Asset, ByPrincipal, Permissions, with_grants, without_grants
 from catalift.storage import files
 
 VERSION = 1
 # No catalog's name holds a period, so this folder can never be one's.
 _MANIFEST = "catalog.manifest"
+_UNSHARED = Permissions(owner="catalift", creator="catalift")
 
 _Stored = TypeVar("_Stored")
 
@@ -41,22 +43,21 @@ class FolderCatalog:
         if files.is_file(location):
             raise FatalError(f"The target {self.address} is a file", "Give a folder")
 
-    def _file(self, *parts: str) -> str:
+    def _file(self, *parts: str, suffix: str = "json") -> str:
         if not all(map(self.rules.name.fullmatch, parts)):
             raise CataliftError(f"{'.'.join(parts)} is not a name that the target accepts")
-        return f"{self._manifest}/{'/'.join(parts)}.json"
+        return f"{self._manifest}/{'/'.join(parts)}.{suffix}"
 
     def _names(self, *parts: str) -> list[str]:
         names = files.names_in("/".join([self._manifest, *parts]))
         return [name.removesuffix(".json") for name in names if name.endswith(".json")]
 
-    def _read(self, kind: type[_Stored], *parts: str) -> _Stored:
+    def _read(self, kind: type[_Stored], *parts: str, suffix: str = "json") -> _Stored:
+        file = self._file(*parts, suffix=suffix)
         try:
-            return msgspec.json.decode(files.read(self._file(*parts)), type=kind)
+            return msgspec.json.decode(files.read(file), type=kind)
         except msgspec.DecodeError as error:
-            raise FatalError(
-                f"{locations.for_user(self._file(*parts))} is damaged ({error})", "Remove it and run again"
-            ) from error
+            raise FatalError(f"{locations.for_user(file)} is damaged ({error})", "Remove it and run again") from error
 
     def catalogs(self) -> list[str]:
         names = self._names()
@@ -97,14 +98,48 @@ class FolderCatalog:
         self._write(entry, *entry.name, exclusive=False)
 
     def delete(self, name: FullName) -> None:
-        files.remove(self._file(*name))
+        self._remove(*name)
 
     def delete_if_empty(self, catalog: str, schema: str | None = None) -> bool:
         parts = (catalog,) if schema is None else (catalog, schema)
         if self._names(*parts):
             return False
-        files.remove(self._file(*parts))
+        self._remove(*parts)
         files.prune("/".join([self._manifest, *parts]))
+        return True
+
+    def _remove(self, *parts: str) -> None:
+        # The grants go first, so that none is left for a later object of the same name.
+        files.remove(self._file(*parts, suffix="acl"))
+        files.remove(self._file(*parts))
+
+    def permissions(self, asset: Asset) -> Permissions | None:
+        if not files.is_file(self._file(*asset.parts)):
+            return None
+        try:
+            return self._read(Permissions, *asset.parts, suffix="acl")
+        except FileNotFoundError:
+            return _UNSHARED
+
+    def change_grants(self, asset: Asset, add: ByPrincipal, remove: ByPrincipal) -> None:
+        grants = (self.permissions(asset) or _UNSHARED).grants
+        self._share(asset, grants=with_grants(without_grants(grants, remove), add))
+
+    def set_owner(self, asset: Asset, owner: str) -> None:
+        self._share(asset, owner=owner)
+
+    def _share(self, asset: Asset, **changes: object) -> None:
+        found = self.permissions(asset)
+        if found is None:
+            raise CataliftError(f"{asset} does not exist")
+        changed = msgspec.json.encode(msgspec.structs.replace(found, **changes))
+        files.write(self._file(*asset.parts, suffix="acl"), changed + b"\n", exclusive=False)
+
+    def unknown_principals(self, names: Collection[str]) -> set[str]:
+        return set()
+
+    def enforces_access(self) -> bool:
+        """It stands in for a target that does."""
         return True
 
     def close(self) -> None:

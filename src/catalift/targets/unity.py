@@ -12,12 +12,13 @@ from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.objects import Column, columns_from_json
 from catalift.storage import files
+from catalift.targets.unity_access import UnityAccess
 from catalift.targets.unity_client import RefusedError, UnityClient
 
 _TYPE_NAMES = {"tinyint": "BYTE", "smallint": "SHORT", "bigint": "LONG", "varchar": "STRING", "void": "NULL"}
 
 
-class UnityCatalog:
+class UnityCatalog(UnityAccess):
     rules = Rules(
         name=re.compile(r"[a-zA-Z0-9_@-]{1,255}"),
         naming="up to 255 ASCII letters, digits, and _ @ -",

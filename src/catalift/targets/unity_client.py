@@ -10,6 +10,7 @@ import urllib3
 from catalift.model.errors import CataliftError, FatalError
 
 _BASE = "/api/2.1/unity-catalog"
+_SCIM = "/api/1.0/unity-control/scim2"
 _CONNECTIONS = 32
 # A write that may have arrived is never sent again; the next run looks before it writes.
 _RETRIES = urllib3.Retry(
@@ -56,7 +57,14 @@ class UnityClient:
         )
 
     def call(self, method: str, *path: str, body: object = None, **query: str) -> Any:
-        url = f"{self.address}{_BASE}/{'/'.join(quote(part, safe='@') for part in path)}"
+        return self._send(method, f"{_BASE}/{'/'.join(quote(part, safe='@') for part in path)}", body, query)
+
+    def scim(self, resource: str, **query: str) -> Any:
+        """Reads the server's directory of users."""
+        return self._send("GET", f"{_SCIM}/{resource}", None, query)
+
+    def _send(self, method: str, path: str, body: object, query: dict[str, str]) -> Any:
+        url = f"{self.address}{path}"
         try:
             response = self._pool.request(
                 method,
@@ -86,6 +94,8 @@ class UnityClient:
             return answer
         if answer is not None and "error_code" in answer:
             raise RefusedError(response.status, answer["error_code"], str(answer.get("message"))[:300])
+        if answer is not None and "scimType" in answer:
+            raise RefusedError(response.status, str(response.status), str(answer.get("detail"))[:300])
         raise FatalError(
             f"{self.address} does not answer as Unity Catalog does (HTTP {response.status})",
             "Check the address and that the server is up",
