@@ -65,8 +65,11 @@ class _Reader:
         functions = [(listing.schema.name, name) for listing in listings for name in listing.functions]
         yield from pool.map(lambda function: self._function(*function), functions)
 
+    def _check_health(self) -> None:
+        """A metastore that has lost its database refuses every call, which is no one object's fault."""
+        self._schema_names()
+
     def _schema_names(self) -> list[str]:
-        """Also the test of health: a metastore that has lost its database refuses this too."""
         try:
             return sorted(self._call("get_all_databases"))
         except RefusedError as error:
@@ -90,6 +93,15 @@ class _Reader:
         return _Listing(schema, tables, functions)
 
     def _tables(self, schema: str, names: Sequence[str]) -> list[StoredTable]:
+        """A table that cannot be fetched is left out only if it has been dropped since it was listed."""
+        tables = self._fetch(schema, names)
+        if not any(table.problem for table in tables):
+            return tables
+        listing = self._list(schema)
+        remaining = set(listing.tables if listing else ())
+        return [table for table in tables if not table.problem or table.name in remaining]
+
+    def _fetch(self, schema: str, names: Sequence[str]) -> list[StoredTable]:
         """Halves a refused batch until the table at fault is alone."""
         try:
             request = IDL.GetTablesRequest(schema, list(names), _CAPABILITIES)
@@ -100,10 +112,8 @@ class _Reader:
         except RefusedError as error:
             reason = error.cause
         if len(names) > 1:
-            return [table for half in _halves(names) for table in self._tables(schema, half)]
-        listing = self._list(schema)
-        if not listing or names[0] not in listing.tables:
-            return []  # Dropped since it was listed.
+            return [table for half in _halves(names) for table in self._fetch(schema, half)]
+        self._check_health()
         return [StoredTable(schema, names[0], problem=f"the metastore cannot return it: {reason}")]
 
     def _with_partitions(self, table: StoredTable) -> Table | View:
@@ -111,7 +121,7 @@ class _Reader:
             batches = _batches(self._partition_names(table), PARTITIONS_PER_CALL)
             table.partitions = [partition for batch in batches for partition in self._partitions(table, batch)]
         except RefusedError as error:
-            self._schema_names()
+            self._check_health()
             table.problem = f"the metastore cannot return its partitions: {error.cause}"
         return decode_relation(table)
 
@@ -134,7 +144,7 @@ class _Reader:
         try:
             found = self._call("get_function", schema, name)
         except RefusedError:
-            self._schema_names()
+            self._check_health()
             return Function(schema, name)
         uris = [resource.uri for resource in found.resourceUris or () if resource.uri]
         return decode_function(schema, name, found.className, found.ownerName, uris)
