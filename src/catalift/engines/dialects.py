@@ -17,6 +17,8 @@ def _not_finite(double: str) -> str:
 
 _BOOLEAN = "CASE WHEN {x} THEN 'true' WHEN NOT {x} THEN 'false' END"
 _VARCHAR = "CAST({x} AS VARCHAR)"
+_WITH_ZERO = f"replace(replace('0' || {_VARCHAR}, '0-', '-0'), '00.', '0.')"
+"""A DECIMAL(3,3) may print no zero before its point."""
 _EXAMPLES = {
     "boolean": "true",
     "bigint": "-9007199254740993",
@@ -34,8 +36,7 @@ DUCKDB = Dialect(
         "boolean": _BOOLEAN,
         "integer": _VARCHAR,
         "decimal": f"rtrim(rtrim({_VARCHAR}, '0'), '.')",
-        # DECIMAL(3,3) prints no zero before its point.
-        "fraction": f"rtrim(rtrim(replace(replace('0' || {_VARCHAR}, '0-', '-0'), '00.', '0.'), '0'), '.')",
+        "fraction": f"rtrim(rtrim({_WITH_ZERO}, '0'), '.')",
         "number": _VARCHAR,
         "double": _VARCHAR,
         "string": "{x}",
@@ -197,7 +198,8 @@ MYSQL = Dialect(
     utf8=f"CAST({_UTF8} AS BINARY)",
 )
 
-_SNOWFLAKE_TIMESTAMP = "RTRIM(RTRIM(TO_VARCHAR({}, 'YYYY-MM-DD HH24:MI:SS.FF9'), '0'), '.')"
+_SNOWFLAKE_TRIMMED = "REGEXP_REPLACE({}, '[.]?0*$', '')"
+_SNOWFLAKE_TIMESTAMP = _SNOWFLAKE_TRIMMED.format("TO_VARCHAR({}, 'YYYY-MM-DD HH24:MI:SS.FF9')")
 
 SNOWFLAKE = Dialect(
     name="snowflake",
@@ -206,13 +208,14 @@ SNOWFLAKE = Dialect(
     text={
         "boolean": _BOOLEAN,
         "integer": _VARCHAR,
-        "decimal": f"RTRIM(RTRIM({_VARCHAR}, '0'), '.')",
+        "decimal": _SNOWFLAKE_TRIMMED.format(_VARCHAR),
+        "fraction": _SNOWFLAKE_TRIMMED.format(_WITH_ZERO),
         "double": _VARCHAR,
         "string": "{x}",
         "char": "RTRIM({x}, ' ')",
         "binary": "LOWER(HEX_ENCODE({x}))",
         "date": "TO_VARCHAR({x}, 'YYYY-MM-DD')",
-        "time": "RTRIM(RTRIM(TO_VARCHAR({x}, 'HH24:MI:SS.FF9'), '0'), '.')",
+        "time": _SNOWFLAKE_TRIMMED.format("TO_VARCHAR({x}, 'HH24:MI:SS.FF9')"),
         "timestamp": _SNOWFLAKE_TIMESTAMP.format("CONVERT_TIMEZONE('UTC', {x})"),
         "timestamp_ntz": _SNOWFLAKE_TIMESTAMP.format("{x}"),
         "variant": "TO_JSON({x})",

@@ -28,6 +28,9 @@ class Ref(msgspec.Struct, frozen=True):
         if (match := _AT_ADDRESS.fullmatch(text)) and not text.startswith("file:"):
             return cls(match[2], match[1])
         path = text if ":/" in text or text.startswith("~") else os.path.join(folder, text)
+        catalog, mark, name = path.rpartition("#")
+        if mark and "/" not in name and os.path.isdir(catalog) and not os.path.exists(path):
+            return cls(name, catalog)
         if _PATH.fullmatch(text) or (not address and os.path.exists(path)):
             return cls(path, address, is_path=True)
         return cls(text, address)

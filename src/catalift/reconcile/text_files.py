@@ -36,13 +36,20 @@ def text_side(connection: duckdb.DuckDBPyConnection, path: Path) -> Side | None:
     try:
         if "json" in "".join(files[0].suffixes[-2:]).lower():
             return _json(connection, common)
-        query = f"FROM read_csv({common}, {_CSV}, union_by_name = {len(files) > 1})"
-        return Side(query, tuple(Typed(c.name, _UNTYPED, "text") for c in embedded.describe(connection, query)))
+        return _csv(connection, f"FROM read_csv({common}, {_CSV}, union_by_name = {len(files) > 1})")
     except CataliftError as error:
         raise CataliftError(
             f"{path} cannot be read: {error.cause}",
             "It must be UTF-8. In CSV, the first line names the columns, and each line has them all",
         ) from error
+
+
+def _csv(connection: duckdb.DuckDBPyConnection, query: str) -> Side:
+    names = [column.name for column in embedded.describe(connection, query)]
+    # Where no separator fits every line, the reader takes each line for one cell.
+    if len(names) == 1 and re.search(r"[,;|\t]", names[0]):
+        raise CataliftError("its lines do not all have the same number of cells")
+    return Side(query, tuple(Typed(name, _UNTYPED, "text") for name in names))
 
 
 def _json(connection: duckdb.DuckDBPyConnection, common: str) -> Side:

@@ -1,0 +1,181 @@
+"""What is particular to comparing on a server."""
+
+import sqlite3
+from contextlib import closing
+from decimal import Decimal
+
+import pytest
+from msgspec.structs import replace
+
+from catalift.engines import drivers
+from catalift.model.errors import CataliftError
+from catalift.reconcile.options import Setup, Tolerance
+from tests.engines.conftest import on
+from tests.servers.database import PASSWORD
+from tests.servers.process import HOST, free_port
+
+SERVERS = [on(engine) for engine in ("spark", "postgresql", "mysql", "snowflake", "sqlite")]
+COLUMNS = "id int, region varchar(9), price decimal(9,2)"
+ROWS = ["1, 'north', 10.25", "2, 'North', 20.50", "3, NULL, 0.75"]
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_options_run_where_the_table_is(compare, place, engine):
+    source = place(engine).table("options", COLUMNS, [*ROWS, "4, 'gone', 1.5"])
+    target = place("files").table(
+        f"options_{engine}", COLUMNS, ["1, 'NORTH', 10.26", "2, 'NORTH', 20.5", "3, NULL, 0.75"]
+    )
+    same = place("files").table(f"same_{engine}", COLUMNS, ROWS)
+    shaping = {"source_filter": "region IS NULL OR region NOT LIKE 'go%' -- why", "key": ("id",)}
+    loose = {"source_transforms": {"region": "upper(region)"}, "tolerances": {"price": Tolerance(Decimal("0.01"))}}
+    assert compare(source, target, **shaping, **loose).matches
+    assert compare(source, target, counts_only=True, count_tolerance=25).matches
+
+    aggregates = ("count(*)", "sum(price)", "avg(price)", "max(id)", "count(distinct price)")
+    grouped = compare(source, same, aggregates=aggregates, group_by=("region",))
+    assert (grouped.source_rows, grouped.only_in_source, grouped.only_in_target, grouped.changed) == (4, 1, 0, 0)
+
+    with pytest.raises(CataliftError, match=r"(?i)The source filter \(regoin = 1\) does not run on .*regoin"):
+        compare(source, target, source_filter="regoin = 1")
+    with pytest.raises(CataliftError, match=r"(?i)Cannot read .*absent") as raised:
+        compare(source.replace("options", "absent"), target)
+    assert PASSWORD not in str(raised.value)
+
+
+def test_a_server_sends_only_so_much(compare, on_postgresql, on_files):
+    on_postgresql.execute("CREATE TABLE many AS SELECT n AS id, n FROM generate_series(1, 30000) n")
+    on_files.execute(f"COPY (SELECT n AS id, -n AS n FROM range(1, 30001) t(n)) TO '{on_files.prefix}/many.parquet'")
+    sides = f"{on_postgresql.prefix}#public.MANY", f"{on_files.prefix}/many.parquet"
+    capped = compare(*sides, key=("id",), fetch_limit=100)
+    assert (capped.matches, capped.complete, capped.source_rows) == (False, False, 30000)
+    assert 90 < capped.changed <= 100
+    assert "at least" in capped.summary
+    whole = compare(*sides, key=("id",))
+    assert (whole.complete, whole.changed) == (True, 30000)
+
+
+def test_a_rule_stands_in_for_a_type(compare, on_postgresql, on_files):
+    uuid = "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'"
+    source = on_postgresql.table("ruled", "id uuid, doc jsonb, at time", [f"""{uuid}, '{{"a":1}}', '01:02:03.5'"""])
+    target = on_files.table("ruled", 'id text, doc text, "at" text', [f"""{uuid}, '{{"a":1}}', '01:02:03.5'"""])
+    assert [sample.source for sample in compare(source, target, key=("id",)).samples] == [{"doc": '{"a": 1}'}]
+    assert compare(source, target, Setup(rules={"postgresql": {"JSONB": "replace({x}::text, ': ', ':')"}})).matches
+
+
+def test_an_engine_with_a_wrong_known_answer_is_refused(compare, on_postgresql, on_files, monkeypatch):
+    driver = drivers.DRIVERS["postgresql"]
+    broken = replace(driver.sql, text={**driver.sql.text, "date": "to_char({x}, 'YYYY')"})
+    monkeypatch.setitem(drivers.DRIVERS, "postgresql", driver._replace(sql=broken))
+    sides = [place.table("dated", "d date", ["'2024-01-02'"]) for place in (on_postgresql, on_files)]
+    with pytest.raises(CataliftError, match="a known date comes out as '1582', not '1582-10-04'"):
+        compare(*sides)
+    assert compare(*sides, Setup(rules={"postgresql": {"date": "{x}::timestamp"}})).matches
+
+
+def test_postgresql_keeps_the_shape_of_arrays_and_endless_dates(compare, on_postgresql):
+    columns = "id int, a int[], t timestamptz"
+    source = on_postgresql.table("shapes", columns, ["1, '{{1,2},{3,4}}', NULL", "2, NULL, 'infinity'"])
+    target = on_postgresql.table("flat", columns, ["1, '{1,2,3,4}', NULL", "2, NULL, NULL"])
+    assert compare(source, target, key=("id",)).changed == 2
+
+
+def test_a_filter_cannot_run_a_second_statement(compare, on_postgresql):
+    table = on_postgresql.table("kept", "n int", ["1"])
+    with pytest.raises(CataliftError, match="does not run"):
+        compare(table, table, source_filter="true)) t; COMMIT; DELETE FROM kept; SELECT * FROM (SELECT (1")
+    assert compare(table, table).source_rows == 1
+
+
+def test_more_columns_than_a_function_takes_arguments(compare, on_postgresql, on_files):
+    columns, row = ", ".join(f"c{at} int" for at in range(600)), ", ".join(map(str, range(600)))
+    assert compare(on_postgresql.table("wide", columns, [row]), on_files.table("wide", columns, [row])).matches
+
+
+def test_the_types_that_only_mysql_has(compare, on_mysql, on_files):
+    columns = (
+        "u bigint unsigned, z int(5) zerofill, b bit(9), y year, e enum('x'), l varchar(5) charset latin1, t time(3)"
+    )
+    source = on_mysql.table("own", columns, ["18446744073709551615, 7, 257, 2024, 'x', 'é', '01:02:00.500'"])
+    columns = "u decimal(20,0), z int, b int, y int, e text, l text, t text"
+    target = on_files.table("own", columns, ["18446744073709551615, 7, 257, 2024, 'x', 'é', '01:02:00.5'"])
+    assert compare(source, target).samples == ()
+    zero, null = (on_mysql.table(f"zero{at}", "d datetime", [value]) for at, value in enumerate(["0", "NULL"]))
+    assert not compare(zero, null).matches
+
+
+def test_a_value_too_long_for_mysql_to_hash_is_an_error(compare, on_mysql):
+    sides = [on_mysql.table(f"long_{letter}", "b longblob", [f"repeat('{letter}', 40000000)"]) for letter in "ab"]
+    with pytest.raises(CataliftError, match="max_allowed_packet"):
+        compare(*sides)
+
+
+def test_spark_sees_through_a_collation(compare, on_spark):
+    sides = [f"{on_spark.prefix}#engines.collated_{at}" for at in (0, 1)]
+    for at, word in enumerate("aA"):
+        on_spark.execute(f"CREATE TABLE engines.collated_{at} USING parquet AS SELECT '{word}' COLLATE UTF8_LCASE AS w")
+    assert not compare(*sides).matches
+
+
+def test_a_list_and_its_results_as_tables_with_a_federated_source(reconcile, on_spark, spark):
+    on_spark.table("orders", COLUMNS, ROWS)
+    on_spark.table("orders_copy", COLUMNS, ROWS[:2])
+    spark.sql(
+        "CREATE TABLE engines.table_configs USING parquet AS SELECT 'it\\'s $\\u007bx}' AS label, "
+        "'SNOW' AS source_catalog, 'engines' AS source_schema, 'orders' AS source_table, "
+        "'engines' AS databricks_schema, "
+        "'orders_copy' AS databricks_table, array('id') AS primary_key, 'spark_catalog' AS federated_source_catalog"
+    )
+    setup = Setup(source=f"postgresql://{HOST}:1/unused", target=on_spark.prefix, results=f"{on_spark.prefix}#engines")
+    run = reconcile(config="engines.table_configs", setup=setup)
+    [pair] = run.pairs
+    assert (pair.source, pair.comparison.key, pair.comparison.only_in_source) == (
+        "spark_catalog.engines.orders",
+        ("id",),
+        1,
+    )
+    [summary] = spark.table("engines.table_recon_summary").collect()
+    assert summary[1:] == (
+        "it's ${x}",
+        None,
+        "engines",
+        "orders_copy",
+        "FAILED",
+        run.id,
+        "FAILED",
+        "PASSED",
+        "PASSED",
+        None,
+    )
+    [result] = spark.table("engines.recon_results").collect()
+    assert (result.data_matches, result.target_missing_count) == (False, 1)
+
+
+def test_paths_on_spark(compare, on_spark, on_files, spark, tmp_path):
+    source = on_files.table("for_spark", COLUMNS, ROWS)
+    spark.read.parquet(source).write.format("delta").save(str(tmp_path / "delta"))
+    setup = Setup(source=on_spark.prefix, target=on_spark.prefix)
+    assert compare(source, tmp_path / "delta", setup, source_filter="id <=> id").matches
+
+
+def test_a_streamed_database_keeps_its_values(compare, on_sqlite, on_files):
+    rows = ["1, 0.1, x'00ff', '2024-01-02 03:04:05', 1.5, NULL", "9007199254740993, 1e300, x'', NULL, 2, NULL"]
+    source = on_sqlite.table("streamed", "n integer, r real, b blob, t text, mixed numeric, empty text", rows)
+    columns = "n bigint, r double, b blob, t timestamp, mixed decimal(5,2), empty int"
+    rows = [rows[0].replace("x'00ff'", "unhex('00ff')"), rows[1].replace("x''", "''")]
+    assert compare(source, on_files.table("streamed", columns, rows)).matches
+    with closing(sqlite3.connect(on_sqlite.prefix.removeprefix("sqlite:///"))) as connection, connection:
+        connection.execute("UPDATE streamed SET n = n - 1 WHERE n > 1")
+    assert compare(source, f"{on_files.prefix}/streamed.parquet").only_in_source == 1
+
+
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql", "mssql", "oracle"])
+def test_a_server_that_is_down_is_named_without_its_password(compare, scheme):
+    with free_port() as port, pytest.raises(CataliftError, match=f"{HOST}:{port}") as raised:
+        compare(*[f"{scheme}://ann:{PASSWORD}@{HOST}:{port}/shop#orders"] * 2)
+    assert PASSWORD not in str(raised.value)
+
+
+def test_spark_that_is_down(compare, monkeypatch):
+    monkeypatch.setattr("catalift.engines.spark_connect._CONNECT_SECONDS", 0.2)
+    with free_port() as port, pytest.raises(CataliftError, match=f"Cannot reach sc://{HOST}:{port}\\. "):
+        compare(*[f"sc://{HOST}:{port}/;user_id=ann#sales.orders"] * 2)

@@ -1,0 +1,73 @@
+import gzip
+
+import pytest
+
+from catalift.model.errors import CataliftError
+
+
+@pytest.fixture
+def text(tmp_path):
+    def text(name, content):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return text
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "matches"),
+    [
+        ("1.5", "1.50", True),
+        ("1.505", "1.51", False),
+        ("0E-18", "0::decimal(38,18)", True),
+        ("1e-3", "0.00", False),
+        ("7.4", "7", False),
+        ("seven", "NULL::int", False),
+        ("", "NULL::int", True),
+        ("", "NULL::text", True),
+        ('""', "NULL::text", False),
+        ('""', "''", True),
+        ("007", "'7'", False),
+        ("0.1", "0.1::float", True),
+        ("1.0E10", "1e10::double", True),
+        ("TRUE", "true", True),
+        ("2024-01-02", "DATE '2024-01-02'", True),
+        ("2024-01-02 10:00:00", "DATE '2024-01-02'", False),
+        ("2024-01-02T04:00:00.000+01:00", "TIMESTAMPTZ '2024-01-02 03:00:00Z'", True),
+        ("2024-01-02 03:00:00.0000001", "TIMESTAMP '2024-01-02 03:00:00'", False),
+        (r'"say \"hi\", twice"', "'say \"hi\", twice'", True),
+    ],
+)
+def test_a_cell_is_read_as_the_other_sides_type(compare, parquet, text, cell, value, matches):
+    source, target = text("a.csv", f"id,x\n1,{cell}\n"), parquet(f"SELECT 1 AS id, {value} AS x")
+    assert compare(source, target, key=("id",)).matches == matches
+
+
+def test_two_files_are_compared_as_text(compare, text):
+    source = text("a.csv", "id,zip\n1,007\n#2,x\n")
+    assert compare(source, text("b.csv.gz", gzip.compress("\ufeffZIP;ID\r\nx;#2\r\n007;1\r\n".encode()))).matches
+    assert compare(source, text("c[1].csv", "id,zip\n1,7\n#2,y\n")).only_in_source == 2
+
+
+def test_a_folder_of_parts(compare, parquet, text, tmp_path):
+    text("out/day=1/part-0.csv", "n\n1\n"), text("out/day=2/part-0.csv", "n\n2\n"), text("out/_SUCCESS", "")
+    assert compare(tmp_path / "out", parquet("SELECT range AS n, range AS day FROM range(1, 3)")).matches
+
+
+def test_json(compare, parquet, text):
+    target = parquet(
+        "SELECT 1 AS id, 1.10 AS price, DATE '2024-01-02' AS day, {'tags': ['a']} AS more, NULL::int AS no"
+    )
+    row = '{"id": 1, "price": 1.1, "day": "2024-01-02", "more": {"tags": ["a"]}, "no": null}'
+    assert compare(text("a.jsonl", row), target).matches
+    assert compare(text("a.json", f"[{row}]"), target).matches
+    assert not compare(text("b.json", row.replace('"a"', '"b"')), target).matches
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.csv", b"id,s\n1,caf\xe9\n"), ("a.csv", "id,s\n1,a\n2,b,c\n3,d\n"), ("a.json", "{")]
+)
+def test_a_file_that_cannot_be_read_is_named(compare, text, name, content):
+    with pytest.raises(CataliftError, match=name):
+        compare(text(name, content), text("b.csv", "id,s\n1,a\n"))
