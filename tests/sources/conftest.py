@@ -1,11 +1,14 @@
+import os
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from catalift.demo.metastore import SCHEMA_SQL
+from tests.servers.glue import REGION, glue_server
 from tests.servers.hive import hive_metastore
 from tests.sources import estate
+from tests.sources.glue_admin import copy_to_glue
 from tests.sources.hive_admin import admin, copy_schema
 
 
@@ -17,12 +20,29 @@ def own_hive(mysql):
 
 
 @pytest.fixture(scope="package")
+def _glue():
+    with glue_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def glue(_glue):
+    """Leads boto3 here for one module only, since other tests have an S3 server of their own."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in _glue.environment.items():
+            patch.setenv(name, value)
+        yield _glue
+
+
+@pytest.fixture(scope="package")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("estate")
 
 
 @pytest.fixture(scope="package")
-def addresses(spark, hive, hive3, own_hive, postgres, folder):
+def addresses(spark, hive, hive3, own_hive, postgres, _glue, folder):
     """The same estate behind every back end."""
     with admin(hive) as first:
         estate.create_with_spark(spark, first, folder)
@@ -31,6 +51,9 @@ def addresses(spark, hive, hive3, own_hive, postgres, folder):
             with admin(metastore) as other:
                 for schema in estate.SPARK, estate.HIVE:
                     copy_schema(schema, first, other)
+        with closing(_glue.client()) as client:
+            for schema in estate.SPARK, estate.HIVE:
+                copy_to_glue(schema, first, client)
     with postgres.connect(hive.database.name) as connection:
         _copy_rows(connection, folder / "metastore.db")
     return {
@@ -40,6 +63,7 @@ def addresses(spark, hive, hive3, own_hive, postgres, folder):
         "postgresql-3.1": hive3.database_url,
         "mysql": own_hive.database_url,
         "sqlite": f"sqlite:///{folder}/metastore.db",
+        "glue": f"glue://{REGION}",
     }
 
 

@@ -13,13 +13,13 @@ from catalift.sources.formats import HIVE_FORMATS
 from tests.sources.estate import HIVE, ODD_VALUES, SECRET, SPARK
 from tests.sources.reading import read
 
-BACK_ENDS = ["thrift-2.3", "thrift-3.1", "postgresql-2.3", "postgresql-3.1", "mysql", "sqlite"]
+BACK_ENDS = ["thrift-2.3", "thrift-3.1", "postgresql-2.3", "postgresql-3.1", "mysql", "sqlite", "glue"]
 # Spark takes a Delta table's columns from its log, and cannot load the other two.
 NOT_FROM_THE_METASTORE = {f"{SPARK}.lake", f"{HIVE}.torn", f"{HIVE}.keyed"}
 
 
 @pytest.fixture(scope="module", params=BACK_ENDS)
-def address(request, addresses):
+def address(request, addresses, glue):
     return addresses[request.param]
 
 
@@ -47,7 +47,10 @@ def as_created(item):
     return msgspec.structs.replace(item, created=0) if isinstance(item, Relation) else item
 
 
-def test_back_ends_agree(found, reference):
+def test_back_ends_agree(address, found, reference):
+    if address.startswith("glue:"):
+        # Glue keeps no owner for a database.
+        reference = reference | {key: msgspec.structs.replace(reference[key], owner=None) for key in (SPARK, HIVE)}
     assert {k: as_created(v) for k, v in found.items()} == {k: as_created(v) for k, v in reference.items()}
     assert all(item.created > 1_700_000_000 for item in found.values() if isinstance(item, Relation))
 
@@ -100,11 +103,11 @@ def test_partitions_are_those_that_spark_shows(spark, reference):
         assert names == {row[0] for row in spark.sql(f"SHOW PARTITIONS {table.key}").collect()}
 
 
-def test_a_schema(found, hive):
+def test_a_schema(address, found, hive):
     schema = found[SPARK]
     assert (schema.comment, schema.location) == ("Made by Spark", f"file://{hive.warehouse}/{SPARK}.db")
     assert schema.properties == {"databricks.labs.ucx.skip": "true"}
-    assert found[HIVE].owner == "etl"
+    assert found[HIVE].owner == (None if address.startswith("glue:") else "etl")
 
 
 def test_names_comments_and_lengths_come_from_sparks_schema(found):

@@ -13,7 +13,7 @@ Source = Annotated[
         "--source",
         metavar="ADDRESS",
         help="thrift://HOST:9083; the metastore's database: postgresql://, mysql://, mssql:// or sqlite:///; "
-        "or a folder or bucket to scan for tables.",
+        "glue://REGION; or a folder or bucket to scan for tables.",
     ),
 ]
 Target = Annotated[

@@ -9,13 +9,15 @@ from catalift.model.errors import FatalError, suggest
 from catalift.model.names import Selection
 from catalift.model.objects import HiveObject
 
-_SCHEMES = ("thrift", "postgresql", "mysql", "mssql", "sqlite")
+_SCHEMES = ("thrift", "glue", "postgresql", "mysql", "mssql", "sqlite")
 _SCHEME = re.compile(r"\s*(?:jdbc:)?([A-Za-z][\w+]*):/")
 
 
 class Source(Protocol):
-    address: str
-    """The source's identity: canonical, with no password, and usable again as an address."""
+    @property
+    def address(self) -> str:
+        """The source's identity: canonical, with no password, and usable again as an address."""
+        ...
 
     def read(self, selection: Selection) -> Iterator[HiveObject]:
         """The selected schemas, tables, views and functions. A schema comes before what it holds."""
@@ -30,6 +32,10 @@ def open_source(address: str, password: str | None = None) -> Source:
         from catalift.sources.thrift import ThriftSource
 
         return ThriftSource(address)
+    if address.lstrip().lower().startswith("glue:"):
+        from catalift.sources.glue import GlueSource
+
+        return GlueSource(address)
     if databases.is_database(address):
         from catalift.sources.database import DatabaseSource
 
@@ -52,7 +58,7 @@ def is_folder(address: str) -> bool:
 
 def _unknown(address: str) -> FatalError:
     """Quotes only the scheme, since the rest may hold a password."""
-    fix = "Use thrift://HOST:9083, the metastore's database (postgresql://, mysql://, mssql://, sqlite:///) or a folder"
+    fix = "Use thrift://HOST:9083, its database (postgresql://, mysql://, mssql://, sqlite:///), glue:// or a folder"
     match = _SCHEME.match(address)
     if not match:
         return FatalError("The source is not an address, or a folder that exists", fix)

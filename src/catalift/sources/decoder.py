@@ -76,8 +76,10 @@ def tracks_partitions(stored: StoredTable) -> bool:
 
 def _view(stored: StoredTable, common: dict[str, Any]) -> View:
     parameters = stored.parameters
+    if stored.problem:
+        raise CataliftError(stored.problem)
     if is_true(parameters, "presto_view"):
-        raise CataliftError("it is a Presto or Trino view, which Spark cannot read")
+        raise CataliftError("it is an Athena, Presto or Trino view, which Spark cannot read")
     if not common["text"]:
         raise CataliftError("the metastore holds no text for it")
     default = parameters.get("view.default.database")

@@ -1,0 +1,181 @@
+"""Reads an AWS Glue catalog."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from catalift.model.errors import FatalError
+from catalift.model.names import Selection
+from catalift.model.objects import Function, HiveObject, Table, View
+from catalift.sources.decoder import decode_function, decode_relation, decode_schema, tracks_partitions
+from catalift.sources.glue_client import (
+    CONNECTIONS,
+    Catalog,
+    Client,
+    MissingError,
+    RefusedError,
+    complete,
+    parse_address,
+)
+from catalift.sources.glue_tables import stored_partition, stored_table
+from catalift.sources.stored import StoredTable
+
+SEGMENTS = CONNECTIONS // 2
+PARTITIONS_PER_CALL = 1000
+
+
+class GlueSource:
+    def __init__(self, address: str) -> None:
+        self._given = parse_address(address)
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return complete(*self._given)
+
+    @cached_property
+    def address(self) -> str:
+        """Asks AWS for the account, unless the address names it."""
+        return str(self._catalog)
+
+    def read(self, selection: Selection) -> Iterator[HiveObject]:
+        reader = _Reader(self._catalog, selection)
+        try:
+            yield from reader.read()
+        finally:
+            reader.close()
+
+
+class _Place(NamedTuple):
+    """Where a database really is, which differs for a resource link."""
+
+    catalog: Catalog
+    database: str
+
+    def follow(self, link: Any) -> "_Place":
+        catalog = Catalog(link.get("Region") or self.catalog.region, link.get("CatalogId") or self.catalog.account)
+        return _Place(catalog, link["DatabaseName"])
+
+
+class _Reader:
+    def __init__(self, catalog: Catalog, selection: Selection) -> None:
+        self._home, self._selection = catalog, selection
+        self._clients: dict[Catalog, Client] = {}
+        self._lock = threading.Lock()
+        # A table waits for its segments, so they cannot share its pool.
+        self._pool = ThreadPoolExecutor(CONNECTIONS - SEGMENTS, "glue")
+        self._segment_pool = ThreadPoolExecutor(SEGMENTS, "glue-segment")
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        self._segment_pool.shutdown()
+        for client in self._clients.values():
+            client.close()
+
+    def _client(self, catalog: Catalog) -> Client:
+        with self._lock:
+            if catalog not in self._clients:
+                self._clients[catalog] = Client(catalog)
+            return self._clients[catalog]
+
+    def read(self) -> Iterator[HiveObject]:
+        try:
+            everything = self._client(self._home).listed("get_databases", "DatabaseList")
+        except RefusedError as error:
+            raise FatalError(
+                f"{self._home} cannot list its databases: {error.cause}", "Check the right glue:GetDatabases"
+            ) from None
+        databases = sorted(
+            (one for one in everything if self._selection.may_have(one["Name"])), key=lambda d: d["Name"]
+        )
+        listed: list[tuple[str, _Place, Any]] = []
+        for database, (place, tables, functions) in zip(databases, self._pool.map(self._list, databases), strict=True):
+            name, parameters = database["Name"], database.get("Parameters") or {}
+            yield decode_schema(name, database.get("LocationUri"), database.get("Description"), None, parameters)
+            yield from functions
+            listed += [(name, place, table) for table in tables]
+        yield from filter(None, self._pool.map(lambda item: self._relation(*item), listed))
+
+    def _list(self, database: Any) -> tuple[_Place, list[Any], list[Function]]:
+        name = database["Name"]
+        place = _Place(self._home, name)
+        link = database.get("TargetDatabase")
+        place = place.follow(link) if link else place
+        listed = self._client(place.catalog).listed
+        try:
+            tables = listed("get_tables", "TableList", DatabaseName=place.database)
+            # The pattern is a regular expression, and a link shares no functions.
+            functions = (
+                []
+                if link
+                else listed("get_user_defined_functions", "UserDefinedFunctions", DatabaseName=name, Pattern=".*")
+            )
+        except RefusedError as error:
+            if isinstance(error, MissingError) and not link:
+                return place, [], []
+            # Going on would pass the database off as empty.
+            what = f"{name}, a link to {place.database} in {place.catalog}" if link else name
+            raise FatalError(
+                f"Glue cannot list the database {what}: {error.cause}",
+                f"Check the rights on it, or pass --exclude {name}",
+            ) from None
+        return (
+            place,
+            [table for table in tables if self._selection.has(name, table["Name"])],
+            [
+                _function(name, function)
+                for function in functions
+                if self._selection.has(name, function["FunctionName"])
+            ],
+        )
+
+    def _relation(self, schema: str, place: _Place, table: Any) -> Table | View | None:
+        """A link into another catalog is read as its target. One within this catalog would migrate a table twice."""
+        name = real_name = table["Name"]
+        if link := table.get("TargetTable"):
+            place, real_name = place.follow(link), link["Name"]
+        client = self._client(place.catalog)
+        target = f"{place.database}.{real_name}"
+        if place.catalog == self._home and target != f"{schema}.{name}":
+            return _unread(schema, name, f"it is a resource link to {target}. Migrate that, and make this a view of it")
+        if link:
+            try:
+                table = client.call("get_table", DatabaseName=place.database, Name=real_name)["Table"]
+            except RefusedError as error:
+                return _unread(schema, name, f"it is a resource link to {target} in {place.catalog}: {error.cause}")
+        stored = stored_table(schema, name, table)
+        if place.catalog != self._home and (stored.expanded_text or stored.original_text):
+            stored.problem = f"it is a view in {place.catalog}, and its names are those of that catalog"
+        if tracks_partitions(stored) and not stored.problem:
+            try:
+                found = self._partitions(client, place.database, real_name)
+                stored.partitions = [stored_partition(stored, partition) for partition in found]
+            except MissingError:
+                return None  # Dropped since it was listed.
+            except RefusedError as error:
+                stored.problem = f"Glue cannot return its partitions: {error.cause}"
+        return decode_relation(stored)
+
+    def _partitions(self, client: Client, database: str, table: str) -> list[Any]:
+        """Most tables take one call. A larger one starts again, in segments that are read side by side."""
+        asked = {"DatabaseName": database, "TableName": table, "ExcludeColumnSchema": True}
+        first = client.call("get_partitions", MaxResults=PARTITIONS_PER_CALL, **asked)
+        if not first.get("NextToken"):
+            return list(first.get("Partitions", ()))
+
+        def segment(number: int) -> list[Any]:
+            part = {"SegmentNumber": number, "TotalSegments": SEGMENTS}
+            pages = {"PageSize": PARTITIONS_PER_CALL}
+            return client.listed("get_partitions", "Partitions", Segment=part, PaginationConfig=pages, **asked)
+
+        return [partition for found in self._segment_pool.map(segment, range(SEGMENTS)) for partition in found]
+
+
+def _unread(schema: str, name: str, problem: str) -> Table | View:
+    return decode_relation(StoredTable(schema, name, problem=problem))
+
+
+def _function(schema: str, function: Any) -> Function:
+    uris = [resource["Uri"] for resource in function.get("ResourceUris") or () if resource.get("Uri")]
+    return decode_function(schema, function["FunctionName"], function.get("ClassName"), function.get("OwnerName"), uris)
