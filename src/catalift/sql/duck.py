@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 
-from sqlglot.errors import ErrorLevel, SqlglotError
-
 from catalift.model.errors import CataliftError
 from catalift.sql import references
+from catalift.sql.duck_names import name_columns
+from catalift.sql.duck_values import mend, render
+from catalift.sql.limits import too_deep
 from catalift.sql.parsing import parse
 from catalift.sql.references import References, Words
 from catalift.sql.rename import rename, respell
 from catalift.sql.splice import Edit, splice
-from catalift.sql.tokens import printable, too_deep, with_backticks
+from catalift.sql.tokens import printable, with_backticks
 
 _FIX = "Run it on Spark or Databricks"
 _TABLE_FUNCTIONS = frozenset({"range", "explode", "explode_outer", "posexplode", "posexplode_outer", "inline"})
@@ -24,18 +25,22 @@ def to_duckdb(text: str, relation: Callable[[Words], str], *, typed_by_user: boo
     """
     if typed_by_user:
         text = with_backticks(text)
-    found = references.find(parse(text))
+    written = parse(text)
+    found = references.find(written)
     if outside := [*found.paths, *(f"{name}()" for name in found.table_functions if name not in _TABLE_FUNCTIONS)]:
         raise CataliftError(f"its SQL reads {printable(outside[0])}, which is not a table or a view", _FIX)
     if found.time_travel:
         raise CataliftError("its SQL reads a table as of a version or a time", _FIX)
     tree = parse(splice(text, _renames(text, found, relation)), known_functions=True).tree
     try:
-        return tree.sql("duckdb", copy=False, identify=True, comments=False, unsupported_level=ErrorLevel.RAISE)
+        name_columns(tree, written.tree if typed_by_user else None)
+        mend(tree)
+        return render(tree)
     except RecursionError:
         raise too_deep() from None
-    except SqlglotError as error:
-        raise CataliftError(f"its SQL cannot be run on DuckDB: {printable(str(error))}", _FIX) from None
+    except Exception as error:
+        # sqlglot raises all kinds of errors on what it cannot translate.
+        raise CataliftError(f"its SQL cannot be run on DuckDB: {printable(str(error))}", _FIX) from error
 
 
 def _renames(text: str, found: References, relation: Callable[[Words], str]) -> Iterator[Edit]:

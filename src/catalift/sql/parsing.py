@@ -8,7 +8,8 @@ from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from catalift.model.errors import CataliftError
-from catalift.sql.tokens import DIALECT, FIX, adapt, kind_at, printable, tokenize, too_deep, unreadable
+from catalift.sql.limits import too_deep
+from catalift.sql.tokens import DIALECT, FIX, adapt, kind_at, printable, tokenize, unreadable
 
 CALLS_WITH_FROM = frozenset({"EXTRACT", "OVERLAY", "SUBSTR", "SUBSTRING", "TRIM"})
 
@@ -25,6 +26,8 @@ class Query:
     text: str
     tokens: Sequence[Token]
     """As they are written, hints and semicolons included."""
+    adapted: Sequence[Token]
+    """As the parser read them."""
     tree: exp.Expr
 
 
@@ -52,7 +55,7 @@ def parse(text: str, *, known_functions: bool = False) -> Query:
     tree = _tree(text, tokens)
     if not isinstance(tree, exp.Query | exp.Values):
         raise not_a_query()
-    return Query(text, written, tree)
+    return Query(text, written, tokens, tree)
 
 
 def not_a_query() -> CataliftError:
@@ -78,6 +81,7 @@ def branches(query: exp.Expr) -> Iterator[exp.Expr]:
 
 def is_star(item: exp.Expr) -> bool:
     """Whether an item of a select list is ``*`` or ``name.*``."""
+    item = item.unnest() if isinstance(item, exp.Paren) else item
     last = item.this if isinstance(item, exp.Column) else item.expression if isinstance(item, exp.Dot) else item
     return isinstance(last, exp.Star)
 

@@ -1,6 +1,7 @@
 """Finds what a query reads, and where its text says so."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
@@ -18,6 +19,7 @@ _T = TokenType
 _WORD = re.compile(r"\w+")
 _FILE_READERS = frozenset({"read_files", "cloud_files"})
 _READS_BY_STRING = frozenset({"table_changes", "table_changes_by_path", "cloud_files_state", "event_log"})
+_ORDERINGS = frozenset({_T.ORDER_BY, _T.SORT_BY, _T.CLUSTER_BY, _T.DISTRIBUTE_BY})
 _NOT_NAMES = frozenset({_T.L_PAREN, _T.VALUES, _T.LATERAL, _T.STREAM})
 
 
@@ -47,6 +49,7 @@ class TableUse:
     name: Name
     located: Words
     aliased: bool
+    """Whether its own name is hidden from the columns around it."""
     alias_at: int | None = None
     """Where an alias can be added. None if it has one, or the place is not known."""
     qualifiers: tuple[Qualifier, ...] = ()
@@ -150,6 +153,9 @@ class _Finder:
             self.call(node)
         elif isinstance(node, exp.Table):
             self.table(node, place)
+        elif isinstance(node, exp.Lateral):
+            if isinstance(call := node.this.expression if isinstance(node.this, exp.Dot) else node.this, exp.Func):
+                self.table_function(call)
         elif isinstance(node, exp.TableAlias):
             place.scope.aliases.add(node.name.lower())
         elif isinstance(node, exp.Lambda):
@@ -192,8 +198,6 @@ class _Finder:
             return
         is_cte = len(parts) == 1 and place.ctes is not None and place.ctes.has(node.name.lower())
         name = tuple([part for part in map(_part, parts) if part])
-        if is_cte and not name:
-            return  # The parser made it up, for one stage of a pipe.
         if not isinstance(node.this, exp.Identifier) or len(name) != len(parts):
             why = "a table's name is not one to three plain parts"
             raise unreadable(self.query.text, name[0].start, why) if name else CataliftError(f"in its SQL, {why}", FIX)
@@ -203,8 +207,13 @@ class _Finder:
         self.found.time_travel |= bool(node.args.get("version"))
         use = TableUse(name, words(name) if is_cte else self.locate(words(name)), bool(node.args.get("alias")))
         (self.found.cte_uses if is_cte else self.found.tables).append(use)
+        tokens, last = self.query.tokens, self.token_ending[name[-1].end]
+        if kind_at(tokens, bisect_left(tokens, name[0].start, key=lambda token: token.start) - 1) is _T.TABLE:
+            # TABLE t takes no alias, and only an ordering that follows it can mention t.
+            use.aliased = kind_at(tokens, last + 1) not in _ORDERINGS
+        elif not use.aliased:
+            use.alias_at = _alias_place(tokens, last)
         if not use.aliased:
-            use.alias_at = _alias_place(self.query.tokens, self.token_ending[name[-1].end])
             if is_cte:
                 place.scope.aliases.add(name[0].word)
             else:
@@ -219,17 +228,16 @@ class _Finder:
             self.found.paths.append(call.expressions[0].name)
 
     def call(self, node: exp.Anonymous) -> None:
-        name, parent = call_name(node), node.parent
-        prefix: Sequence[exp.Expr] = ()
-        if isinstance(parent, exp.Dot) and parent.expression is node:
-            prefix = parent.parts[:-1]
-        elif isinstance(parent, exp.Table) and parent.this is node:
-            prefix = parent.parts[:-1] or ()
-        if name == "table" and not any(isinstance(argument, exp.Query) for argument in node.expressions):
-            raise unreadable(
-                self.query.text, node.meta["start"], "a table is passed to a function", "Write TABLE(SELECT * FROM ...)"
-            )
-        self.found.calls.append((*(part.name.lower() for part in prefix), name))
+        start, name = node.meta["start"], [call_name(node)]
+        if name == ["table"] and not any(isinstance(argument, exp.Query) for argument in node.expressions):
+            raise unreadable(self.query.text, start, "a table is passed to a function", "Write TABLE(SELECT ...)")
+        # The tree has many shapes for a qualified call, and the tokens have one.
+        tokens = self.query.adapted
+        index = bisect_right(tokens, start, key=lambda token: token.start) - 1
+        while kind_at(tokens, index - 1) is _T.DOT and len(name) < 3:
+            index -= 2
+            name.insert(0, tokens[index].text.lower())
+        self.found.calls.append(tuple(name))
 
     def column(self, node: exp.Column, place: _Place) -> None:
         if not node.args.get("table"):
@@ -270,11 +278,6 @@ class _Finder:
                 enclosing.pop()
             elif kind is _T.HINT:
                 self.found.prefixes.update(_WORD.findall(token.text.lower()))
-            elif kind is _T.PIPE_GT and following.token_type is _T.ALIAS:
-                # The parser turns this alias into a CTE, which would hide a table of the same name.
-                alias = tokens[index + 2]
-                if any(use.located == (alias.text.lower(),) for use in self.found.cte_uses):
-                    raise unreadable(text, alias.start, "a pipe's alias is also the name of a table that it reads")
             elif kind in (_T.FROM, _T.JOIN) and following.token_type not in _NOT_NAMES:
                 before = kind_at(tokens, index - 1)
                 in_expression = enclosing[-1] in CALLS_WITH_FROM or before in (_T.DISTINCT, _T.DOT, _T.ALIAS, _T.COLON)

@@ -14,15 +14,18 @@ from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.objects import Column
 from catalift.model.types import Array, DataType, Map
-from catalift.sql.parsing import call_name, is_star, parse
+from catalift.sql.limits import too_deep
+from catalift.sql.parsing import call_name, is_star, not_a_query, parse
 from catalift.sql.references import is_path
 from catalift.sql.scope import Rows, Scope, Source, missing
 from catalift.sql.shapes import UNKNOWN, Output, generated_by, is_generator, likeness, name_of
-from catalift.sql.tokens import printable, too_deep
+from catalift.sql.tokens import printable
 
 __all__ = ["UNKNOWN", "output_columns"]
 
 _Ctes: TypeAlias = ChainMap[str, list[Output]]
+_Condition: TypeAlias = tuple[exp.Expr | None, list[Source]]
+"""An ON clause with its right side, which a semi or anti join shows to nothing else."""
 
 _MAX_COLUMNS = 100_000
 _LATE_CLAUSES = ("group", "having", "qualify", "windows", "order", "sort", "cluster", "distribute")
@@ -104,7 +107,7 @@ class _Resolver:
 
     def item(self, item: exp.Expr, rows: Rows, scope: Scope) -> list[Output]:
         if is_star(item):
-            *qualifier, star = _parts(item)
+            *qualifier, star = _parts(item.unnest())
             columns = scope.expand([part.name for part in qualifier]) if qualifier else rows.star
             return _without(columns, star.args.get("except_") or [], scope)
         if isinstance(item, exp.QueryTransform):
@@ -121,6 +124,8 @@ class _Resolver:
 
     def relation(self, node: exp.Expr, outer: Scope) -> Rows:
         """One item of a FROM clause, with the joins and pivots that the parser hangs on it."""
+        if isinstance(node, exp.Select | exp.SetOperation):
+            return Rows.of((), self.query(node, outer)[0])
         rows = self.unaliased(node, outer)
         if alias := node.args.get("alias"):
             rows = Rows.of([alias.name], _renamed(rows.star, node.alias_column_names))
@@ -133,13 +138,13 @@ class _Resolver:
             self.check(node.expressions, outer)
             first = node.expressions[0].expressions
             return Rows.of((), [Output(value.alias or f"col{at}") for at, value in enumerate(first, 1)])
-        if isinstance(node, exp.Select | exp.SetOperation):
-            return Rows.of((), self.query(node, outer)[0])
         inner = node.this
         if isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
             return self.table(tuple(part.name.lower() for part in node.parts))
         if isinstance(inner, exp.Table | exp.Query | exp.Values):
             return self.with_ctes(node, outer).relation(inner, outer)
+        if not isinstance(inner, exp.Expr):
+            raise not_a_query()
         self.check([inner], outer)
         return Rows.of((), _table_function(inner, outer))
 
@@ -154,21 +159,23 @@ class _Resolver:
 
     def joined(self, rows: Rows, node: exp.Expr, outer: Scope) -> Rows:
         # The tree does not keep the order between lateral views and joins, so conditions are checked last.
-        conditions = []
+        conditions: list[_Condition] = []
         for join in node.args.get("joins") or ():
             right = self.relation(join.this, Scope(rows.sources, outer))
             conditions.append((join.args.get("on"), right.sources))
             rows = _join(rows, right, join)
             for pivot in join.args.get("pivots") or ():
-                self.check([conditions.pop()[0]], Scope(rows.sources, outer))
-                self.check((condition for condition, _ in conditions), Scope(rows.sources, outer))
-                rows, conditions = self.pivot(rows, pivot, outer), [(None, [])]
+                self.check_conditions(conditions, Scope(rows.sources, outer))
+                rows, conditions = self.pivot(rows, pivot, outer), []
         for lateral in node.args.get("laterals") or ():
             right = self.relation(lateral, Scope(rows.sources, outer))
             rows = Rows(rows.sources + right.sources, rows.star + right.star)
-        for condition, sources in conditions:
-            self.check([condition], Scope(sources, Scope(rows.sources, outer)))
+        self.check_conditions(conditions, Scope(rows.sources, outer))
         return rows
+
+    def check_conditions(self, conditions: Iterable[_Condition], scope: Scope) -> None:
+        for condition, right in conditions:
+            self.check([condition], Scope(right, scope))
 
     def pivot(self, rows: Rows, node: exp.Pivot, outer: Scope) -> Rows:
         key, values = node.fields[0].this, node.fields[0].expressions
@@ -272,7 +279,7 @@ def _without(columns: list[Output], excepted: Sequence[exp.Expr], scope: Scope) 
     gone = set()
     for column in excepted:
         words = [part.name.lower() for part in _parts(column)]
-        if words[0] not in names:
+        if names.isdisjoint((words[0], UNKNOWN)):
             scope.type_of(words)
         if not names.intersection(words[:-1]):
             gone.add(words[-1])
@@ -290,8 +297,15 @@ def _join(left: Rows, right: Rows, join: exp.Join) -> Rows:
             raise missing(key)
     first = [column for key in keys if (column := sides[0].get(key))]
     filters = join.kind in ("SEMI", "ANTI")
-    rest = [column for column in left.star + ([] if filters else right.star) if column.name.lower() not in keys]
+    rest = _but_keys(left.star, keys) + ([] if filters else _but_keys(right.star, keys))
     return Rows(left.sources + ([] if filters else right.sources), first + rest)
+
+
+def _but_keys(columns: list[Output], keys: Sequence[str]) -> list[Output]:
+    """Leaves out the first column of each key's name."""
+    first = {column.name.lower(): at for at, column in reversed(list(enumerate(columns)))} if keys else {}
+    taken = {first.get(key) for key in keys}
+    return [column for at, column in enumerate(columns) if at not in taken]
 
 
 def _pivoted(value: exp.Expr, totals: Sequence[exp.Expr], total: exp.Expr) -> Output:

@@ -13,7 +13,6 @@ UNKNOWN = "*"
 """Stands for columns whose names and number only an engine can tell."""
 
 _PLAIN = re.compile(r"[^\W\d]\w*")
-_WRAPPERS = (exp.Paren, exp.Cast)
 _GENERATORS = frozenset({"explode", "posexplode", "inline", "stack", "json_tuple", "variant_explode"})
 
 
@@ -32,13 +31,15 @@ def may_be_generated(name: str) -> bool:
 
 def name_of(item: exp.Expr) -> str | None:
     """The name of an item in a select list, where that is not made up from the whole expression."""
-    while isinstance(item, _WRAPPERS):
-        item = item.this
     if isinstance(item, exp.Alias):
         return item.alias
-    if isinstance(item, exp.Column | exp.Dot) and not isinstance(item.args.get("expression"), exp.Func):
-        return item.name
-    if isinstance(item, exp.Literal | exp.RawString):
+    inner = item
+    while isinstance(inner, exp.Paren | exp.Cast):
+        inner = inner.this
+    if isinstance(inner, exp.Column) or (isinstance(inner, exp.Dot) and _is_a_name(inner)):
+        return inner.name
+    item = item.unnest()
+    if isinstance(item, exp.RawString) or (isinstance(item, exp.Literal) and (item.is_string or item.is_int)):
         return item.name
     if isinstance(item, exp.Null | exp.Boolean):
         return "NULL" if isinstance(item, exp.Null) else str(item.this).lower()
@@ -48,6 +49,10 @@ def name_of(item: exp.Expr) -> str | None:
     if isinstance(item, exp.Anonymous) and call_name(item) in ("window", "session_window"):
         return call_name(item)
     return None
+
+
+def _is_a_name(node: exp.Dot) -> bool:
+    return all(isinstance(part, exp.Column | exp.Identifier) for part in node.flatten())
 
 
 def likeness(item: exp.Expr) -> str:

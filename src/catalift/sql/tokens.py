@@ -12,11 +12,9 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from catalift.model.errors import CataliftError
+from catalift.sql.limits import SET_OPERATORS, check_depth, check_length
 from catalift.sql.quoting import backtick
 from catalift.sql.splice import Edit, splice
-
-MAX_LENGTH = 1_000_000
-MAX_DEPTH = 100
 
 DIALECT = Databricks()
 FIX = "Rewrite that part of the query"
@@ -26,11 +24,10 @@ _WORD = re.compile(r"\w+")
 _NAME_PART = re.compile(r"\s*(?:`((?:[^`]|``)+)`|(\w+))\s*(\.|$)")
 _CONTINUED_COMMENT = re.compile(r"--[^\r\n]*\\\n")
 _STRINGS = frozenset({_T.STRING, _T.RAW_STRING})
-_SET_OPERATORS = frozenset({_T.UNION, _T.EXCEPT, _T.INTERSECT})
-_OPENERS = frozenset({_T.L_PAREN, _T.L_BRACKET, _T.L_BRACE})
-_CLOSERS = frozenset({_T.R_PAREN, _T.R_BRACKET, _T.R_BRACE})
+_JOIN_WORDS = frozenset({_T.ANTI, _T.CROSS, _T.FULL, _T.INNER, _T.LEFT, _T.NATURAL, _T.OUTER, _T.RIGHT, _T.SEMI})
 _NAMES = frozenset(DIALECT.parser_class.ID_VAR_TOKENS)
-_TYPES = frozenset(DIALECT.parser_class.TYPE_TOKENS)
+_TYPES = frozenset(DIALECT.parser_class.TYPE_TOKENS) - {_T.INTERVAL, _T.NULL, _T.UNION}
+_RECURSION_LIMIT = ["MAX", "RECURSION", "LEVEL"]
 # Other dialects' keywords, which are ordinary names in Spark.
 _FOREIGN_WORDS = frozenset(
     """ALTER APPLY ASOF CONNECT_BY_ROOT DROP FETCH GLOB GRANT LOCK NOTNULL RETURNING REVOKE ROLLBACK STRAIGHT_JOIN
@@ -55,14 +52,9 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text[:80])
 
 
-def too_deep() -> CataliftError:
-    return CataliftError(f"its SQL is nested too deeply (the limit is {MAX_DEPTH} levels)", "Flatten the query")
-
-
 def tokenize(text: str, *, quoted_names: bool = False) -> list[Token]:
     """With ``quoted_names``, "double quotes" hold a name. Otherwise they hold a string, as in Spark by default."""
-    if len(text) > MAX_LENGTH:
-        raise CataliftError(f"its SQL is longer than {MAX_LENGTH:,} characters", "Split it into several views")
+    check_length(text)
     tokenizer = _QuotedNames(DIALECT) if quoted_names else DIALECT.tokenizer()
     try:
         tokens = tokenizer.tokenize(text)
@@ -70,7 +62,7 @@ def tokenize(text: str, *, quoted_names: bool = False) -> list[Token]:
         after = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
         at = len(text) - len(text[after:].lstrip())
         raise unreadable(text, at, "a quote or a comment is not closed, or a literal is not valid") from error
-    _check_depth(tokens)
+    check_depth(tokens)
     if "\\\n" in text:
         _check_comments(text, tokens)
     return tokens
@@ -93,6 +85,9 @@ def adapt(text: str, tokens: Sequence[Token]) -> list[Token]:
         index += 1
         if kind is _T.HINT:
             continue
+        if kind is _T.PIPE_GT:
+            # sqlglot turns the stages of a pipe into CTEs, which hide tables and lose their places in the text.
+            raise unreadable(text, token.start, "catalift does not read pipe syntax", "Write it with SELECT")
         if kind is _T.VAR and following is _T.L_PAREN and token.text.upper() == "IDENTIFIER":
             end = after_parentheses(tokens, index)
             adapted += _spelled_name(text, token, tokens[index:end])
@@ -108,14 +103,16 @@ def adapt(text: str, tokens: Sequence[Token]) -> list[Token]:
             adapted += [_like(token, _T.SELECT, "SELECT"), _like(token, _T.STAR, "*"), _like(token, _T.FROM, "FROM")]
         elif kind is _T.WITH and following is _T.L_PAREN:
             index = after_parentheses(tokens, index)
-        elif kind in _TYPES and following is _T.L_PAREN and not _is_a_size(tokens, index):
+        elif following is _T.VAR and [t.text.upper() for t in tokens[index - 1 : index + 2]] == _RECURSION_LIMIT:
+            index += len(_RECURSION_LIMIT)
+        elif kind in _TYPES and following is _T.L_PAREN and previous is not _T.ALIAS and not _is_a_size(tokens, index):
             # sqlglot tries struct(...) as a type first, which doubles its time at every level of nesting.
             adapted.append(_like(token, _T.VAR, token.text))
         elif token.text.upper() in _FOREIGN_WORDS and adapted:
             adapted.append(_like(token, _T.IDENTIFIER, text[token.start : token.end + 1]))
         else:
             adapted.append(token)
-    return adapted
+    return _with_cross_joins(adapted)
 
 
 def kind_at(tokens: Sequence[Token], index: int) -> TokenType | None:
@@ -137,21 +134,22 @@ def _like(token: Token, kind: TokenType, text: str, end: int | None = None) -> T
     return Token(kind, text, token.line, token.col, token.start, token.end if end is None else end)
 
 
-def _check_depth(tokens: Sequence[Token]) -> None:
-    # The parser recurses on each arrow of x -> y -> ..., which no bracket shows.
-    arrows = [0]
-    for token in tokens:
-        kind = token.token_type
-        if kind in _OPENERS:
-            arrows.append(0)
-        elif kind in _CLOSERS and len(arrows) > 1:
-            arrows.pop()
-        elif kind is _T.ARROW:
-            arrows[-1] += 1
-        else:
-            continue
-        if len(arrows) - 1 > MAX_DEPTH or arrows[-1] > MAX_DEPTH:
-            raise too_deep()
+def _with_cross_joins(tokens: Sequence[Token]) -> list[Token]:
+    """Spells out the joins that have no condition, since sqlglot tries every way to nest them."""
+    backwards = []
+    condition_follows = [False]
+    for index in range(len(tokens) - 1, -1, -1):
+        token, kind = tokens[index], tokens[index].token_type
+        backwards.append(token)
+        if kind is _T.R_PAREN:
+            condition_follows.append(False)
+        elif kind is _T.L_PAREN and len(condition_follows) > 1:
+            condition_follows.pop()
+        elif kind in (_T.ON, _T.USING, _T.SELECT):
+            condition_follows[-1] = kind is not _T.SELECT
+        elif kind is _T.JOIN and not condition_follows[-1] and kind_at(tokens, index - 1) not in _JOIN_WORDS:
+            backwards.append(_like(token, _T.CROSS, "CROSS"))
+    return backwards[::-1]
 
 
 def _check_comments(text: str, tokens: Sequence[Token]) -> None:
@@ -173,8 +171,8 @@ def _continues_a_name(text: str, before: Sequence[Token], token: Token) -> bool:
 def _starts_a_query(before: Sequence[Token]) -> bool:
     kind = kind_at(before, len(before) - 1)
     if kind in (_T.ALL, _T.DISTINCT):
-        return kind_at(before, len(before) - 2) in _SET_OPERATORS
-    return kind in (None, _T.L_PAREN, _T.R_PAREN) or kind in _SET_OPERATORS
+        return kind_at(before, len(before) - 2) in SET_OPERATORS
+    return kind in (None, _T.L_PAREN, _T.R_PAREN) or kind in SET_OPERATORS
 
 
 def _is_a_size(tokens: Sequence[Token], opening: int) -> bool:

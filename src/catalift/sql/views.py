@@ -63,7 +63,7 @@ def analyse(view: View) -> ViewText:
     found = references.find(query, locate)
     if "caseSensitive" in enabled:
         _check_cte_case(text, found)
-    calls = (locate(call[-3:]) for call in found.calls if len(call) > 1 or call[0] not in BUILT_INS)
+    calls = (locate(call) for call in found.calls if len(call) > 1 or call[0] not in BUILT_INS)
     frozen = view.query_columns if _depends_on_star(query) else ()
     edits = [Edit(t.start, t.end + 1, "") for t in query.tokens if t.token_type is TokenType.SEMICOLON and frozen]
     return ViewText(

@@ -1,0 +1,115 @@
+"""Mends the expressions that sqlglot carries to DuckDB with another value than Spark's, or not at all.
+
+Column types are not known here, so a mend that depends on one asks ``typeof``, which DuckDB folds as it plans.
+"""
+
+import re
+
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, UnsupportedError
+
+from catalift.sql.limits import MAX_LENGTH
+from catalift.sql.parsing import call_name
+
+_CALLS = {
+    ("get", 2): "CASE WHEN {1} >= 0 THEN {0}[{1} + 1] END",
+    ("isnotnull", 1): "{0} IS NOT NULL",
+    ("isnull", 1): "{0} IS NULL",
+    ("pmod", 2): "CASE WHEN {0} % {1} < 0 THEN ({0} % {1} + {1}) % {1} ELSE {0} % {1} END",
+    ("weekday", 1): "isodow(CAST({0} AS DATE)) - 1",
+}
+_DAY_OF_WEEK = "dayofweek(CAST({0} AS DATE)) + 1"
+# DuckDB rounds where Spark drops the fraction.
+_TO_INTEGER = """CASE
+    WHEN typeof({0}) IN ('FLOAT', 'DOUBLE') THEN CAST(trunc(CAST({0} AS DOUBLE)) AS INTEGER)
+    WHEN typeof({0}) LIKE 'DECIMAL%' THEN CAST(trunc(CAST({0} AS DECIMAL(38, 18))) AS INTEGER)
+    WHEN typeof({0}) LIKE 'TIMESTAMP%' THEN CAST(floor(epoch(CAST({0} AS TIMESTAMPTZ))) AS INTEGER)
+    ELSE CAST({0} AS INTEGER) END"""
+_TO_STRING = (
+    "CASE WHEN typeof({0}) = 'TIMESTAMP WITH TIME ZONE' THEN CAST(CAST({0} AS TIMESTAMP) AS TEXT) "
+    "ELSE CAST({0} AS TEXT) END"
+)
+# Spark counts an array from 0 and DuckDB from 1. A map's key stays as it is.
+_SUBSCRIPT = "{0}[CASE WHEN typeof({0}) LIKE '%]' THEN cast_to_type(CAST({1} AS BIGINT) + 1, {1}) ELSE {1} END]"
+_CONTAINS = (
+    "CASE WHEN list_contains({0}, {1}) THEN true WHEN list_count({0}) = len({0}) AND {1} IS NOT NULL THEN false END"
+)
+_UNITS = {"MM": "MONTH", "MON": "MONTH", "YY": "YEAR", "YYYY": "YEAR", "DD": "DAY"}
+_DEFAULT_FORMAT = "%Y-%mstrict-%dstrict %Hstrict:%Mstrict:%Sstrict"
+_REPLACEMENT = re.compile(r"\\(.)|\$(\d)", re.S)
+
+
+def render(node: exp.Expr) -> str:
+    return node.sql("duckdb", copy=False, identify=True, comments=False, unsupported_level=ErrorLevel.RAISE)
+
+
+def mend(tree: exp.Expr) -> None:
+    """Changes the tree in place, from the leaves up."""
+    for function in list(tree.find_all(exp.Transform, exp.ArrayFilter)):
+        _count_from_zero(function.expression)
+    for node in reversed(list(tree.walk())):
+        _adjust(node)
+        if found := _template(node):
+            template, *arguments = found
+            text = template.format(*(f"({render(argument)})" for argument in arguments))
+            if len(text) > MAX_LENGTH:
+                raise UnsupportedError("an expression is too deeply nested")
+            node.replace(exp.Paren(this=exp.Var(this=text)))
+
+
+def _template(node: exp.Expr) -> tuple[str, *tuple[exp.Expr, ...]] | None:
+    """DuckDB's text for a node, and the arguments that fill it."""
+    match node:
+        case exp.Anonymous() if (key := (call_name(node), len(node.expressions))) in _CALLS:
+            return _CALLS[key], *node.expressions
+        case exp.DayOfWeek():
+            return _DAY_OF_WEEK, node.this
+        case exp.Extract() if node.name.upper() in ("DAYOFWEEK", "DOW"):
+            return _DAY_OF_WEEK, node.expression
+        case exp.TsOrDsAdd():
+            return "CAST({0} AS DATE) + CAST({1} AS INTEGER)", node.this, node.expression
+        case exp.AddMonths():
+            return "CAST(CAST({0} AS DATE) + to_months({1}) AS DATE)", node.this, node.expression
+        case exp.DateTrunc():
+            return "CAST(date_trunc({1}, CAST({0} AS DATE)) AS DATE)", node.this, exp.Literal.string(node.text("unit"))
+        case exp.StrToUnix() if node.text("format") == _DEFAULT_FORMAT:
+            return "CAST(floor(epoch(CAST({0} AS TIMESTAMPTZ))) AS BIGINT)", node.this
+        case exp.ArrayContains():
+            return _CONTAINS, node.this, node.expression
+        case exp.Bracket() if node.args.get("offset") is None and not node.expressions[0].is_string:
+            return _SUBSCRIPT, node.this, node.expressions[0]
+        case exp.Cast() if not (node.this.is_string or node.this.is_int):
+            return _cast(node)
+    return None
+
+
+def _cast(node: exp.Cast) -> tuple[str, exp.Expr] | None:
+    if node.to.is_type(*exp.DataType.SIGNED_INTEGER_TYPES):
+        template = " ".join(_TO_INTEGER.split()).replace("INTEGER", render(node.to))
+        return template.replace("CAST", "TRY_CAST") if isinstance(node, exp.TryCast) else template, node.this
+    return (_TO_STRING, node.this) if node.to.is_type(exp.DType.TEXT) else None
+
+
+def _adjust(node: exp.Expr) -> None:
+    """Mends what needs only another argument."""
+    match node:
+        case exp.DataType() if node.this is exp.DType.DECIMAL and not node.expressions:
+            node.set("expressions", exp.DataType.build("decimal(10, 0)").expressions)
+        case exp.DateTrunc() | exp.TimestampTrunc() if unit := _UNITS.get(node.text("unit").upper()):
+            node.set("unit", exp.Literal.string(unit))
+        case exp.Like() | exp.ILike() if "\\" in node.expression.name and not isinstance(node.parent, exp.Escape):
+            escaped = exp.Escape(expression=exp.Literal.string("\\"))
+            node.replace(escaped)
+            escaped.set("this", node)
+        case exp.RegexpReplace() if (replacement := node.args.get("replacement")) and replacement.is_string:
+            text = _REPLACEMENT.sub(lambda m: f"\\{m[2]}" if m[2] else m[1].replace("\\", "\\\\"), replacement.name)
+            node.set("replacement", exp.Literal.string(text))
+
+
+def _count_from_zero(function: exp.Expr) -> None:
+    """A lambda's second variable is the element's index."""
+    if isinstance(function, exp.Lambda) and len(function.expressions) == 2:
+        index = function.expressions[1].name
+        for name in list(function.this.find_all(exp.Identifier)):
+            if name.name == index and name.arg_key != "expressions" and not isinstance(name.parent, exp.Dot):
+                name.replace(exp.Paren(this=exp.Sub(this=name.copy(), expression=exp.Literal.number(1))))

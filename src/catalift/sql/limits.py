@@ -1,0 +1,65 @@
+"""How large and how deep a query may be.
+
+sqlglot is compiled, so much of its recursion escapes Python's limit and would overflow the stack. Its input is
+measured first.
+"""
+
+from collections.abc import Sequence
+
+from sqlglot.parser import Parser
+from sqlglot.tokenizer_core import Token, TokenType
+
+from catalift.model.errors import CataliftError
+
+MAX_LENGTH = 1_000_000
+MAX_DEPTH = 100
+"""Brackets within brackets."""
+MAX_LINKS = 1_000
+"""Joins, lambdas and nested types in one SELECT and those around it. Each may hold the next."""
+MAX_RUN = 10_000
+"""Tokens in one expression and those around it, between commas, ANDs, ORs or WHENs."""
+
+_T = TokenType
+_OPENERS = frozenset({_T.L_PAREN, _T.L_BRACKET, _T.L_BRACE})
+_CLOSERS = frozenset({_T.R_PAREN, _T.R_BRACKET, _T.R_BRACE})
+_SEPARATORS = frozenset({_T.COMMA, _T.AND, _T.OR, _T.WHEN})
+_LINKS = frozenset({_T.JOIN, _T.ARROW, _T.COLON_EQ, _T.FROM})
+_NESTED_TYPES = frozenset(Parser.NESTED_TYPE_TOKENS)
+
+SET_OPERATORS = frozenset({_T.UNION, _T.EXCEPT, _T.INTERSECT})
+
+
+def too_deep() -> CataliftError:
+    return CataliftError(f"its SQL is nested too deeply (the limit is {MAX_DEPTH} levels)", "Flatten the query")
+
+
+def check_length(text: str) -> None:
+    if len(text) > MAX_LENGTH:
+        raise CataliftError(f"its SQL is longer than {MAX_LENGTH:,} characters", "Split it into several views")
+
+
+def check_depth(tokens: Sequence[Token]) -> None:
+    around = [(0, 0)]
+    run = links = 0
+    previous = None
+    for token in tokens:
+        kind = token.token_type
+        run += 1
+        if kind in _SEPARATORS:
+            run = around[-1][0]
+        elif kind in _OPENERS:
+            around.append((run, links))
+        elif kind in _CLOSERS and len(around) > 1:
+            run, links = around.pop()
+        elif (kind in _LINKS and previous is not _T.DISTINCT) or (kind is _T.LT and previous in _NESTED_TYPES):
+            links += 1
+        elif previous in SET_OPERATORS:
+            run, links = around[-1]
+        if len(around) > MAX_DEPTH + 1:
+            raise too_deep()
+        if links > MAX_LINKS or run > MAX_RUN:
+            raise CataliftError(
+                f"its SQL chains more than {MAX_LINKS:,} joins, lambdas or types, or {MAX_RUN:,} words and signs",
+                "Split it into several views",
+            )
+        previous = kind
