@@ -4,10 +4,11 @@ Each imports its own machinery, so that ``status`` and ``--help`` load no engine
 """
 
 import os
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from catalift.model.errors import FatalError
 from catalift.model.inventory import Assessment
 from catalift.model.names import Selection
 from catalift.model.objects import HiveObject
-from catalift.model.plans import Choices, Plan, Rollback
+from catalift.model.plans import Choices, Obstacle, Plan, Rollback
 from catalift.model.results import Result, Rows
 from catalift.model.scans import Scan
 from catalift.model.status import ObjectStatus, Status
@@ -26,6 +27,10 @@ from catalift.sources import Source, open_source
 from catalift.state import objects, reconciliations, store
 from catalift.state.memory import Memory, recall, remember
 from catalift.targets import Target, open_target
+from catalift.workspace.addresses import is_databricks
+
+if TYPE_CHECKING:
+    from catalift.engines.sessions import SparkLike
 
 _Path: TypeAlias = str | os.PathLike[str]
 
@@ -54,7 +59,9 @@ class Migration:
         state: _Path = DEFAULT_STATE,
         password: str | None = None,
         token: str | None = None,
+        engine: "str | SparkLike | None" = None,
     ) -> None:
+        self._engine = engine
         self.state = Path(state).expanduser()
         self._source = os.fspath(source) if source else None
         self._target = os.fspath(target) if target else None
@@ -91,6 +98,7 @@ class Migration:
         copy: bool = False,
         to_delta: bool = False,
         optimize: bool = False,
+        point_managed: bool = False,
         include: str | Iterable[str] = (),
         exclude: str | Iterable[str] = (),
     ) -> Plan:
@@ -100,7 +108,11 @@ class Migration:
         if not (catalog or catalogs or mapping):
             names = self._last().choices or names
         selection = Selection.of(include, exclude)
-        return self._plan(replace(names, copy=copy, to_delta=to_delta, optimize=optimize, selection=selection))
+        return self._plan(
+            replace(
+                names, copy=copy, to_delta=to_delta, optimize=optimize, point_managed=point_managed, selection=selection
+            )
+        )
 
     def plan_again(self) -> Plan:
         """The last plan, brought up to date with the inventory and with what the target holds now."""
@@ -115,6 +127,7 @@ class Migration:
         plan: Plan | None = None,
         *,
         workers: int = DEFAULT_WORKERS,
+        preflight: bool = True,
         on_progress: Callable[[ObjectStatus], None] = _ignore,
     ) -> Result:
         """Runs a plan, by default ``plan_again()``, and verifies each step. An object that fails is in the result."""
@@ -123,11 +136,14 @@ class Migration:
 
         plan = plan or self.plan_again()
         self.check(plan)
-        with store.locked(self.state) as db, self.open_target(plan.target) as target:
+        given = self._target or self._last().target_as_given
+        with store.locked(self.state) as db, self.open_target(given or plan.target) as target:
             if not isinstance(plan, Rollback):
                 check_current(db, plan)
+                if preflight:
+                    runs.check_target(target, plan)
                 with store.transaction(db):
-                    remember(db, source=plan.source, target=plan.target, storage=plan.storage)
+                    self._remember(db, plan)
                     objects.set_statuses(db, plan.source, plan.objects)
             return runs.run(db, plan, target, workers, on_progress)
 
@@ -147,6 +163,14 @@ class Migration:
         if plan.target is None:
             raise FatalError("This plan has no target", "Make it again with --target")
         self._check_ends(plan.source, plan.target, plan.storage)
+
+    def obstacles(self, plan: Plan) -> list[Obstacle]:
+        """Every privilege, location and credential that Databricks lacks for a plan, and what SYNC would refuse."""
+        from catalift.apply import runs
+
+        self.check(plan)
+        with self.open_target() as target:
+            return runs.obstacles(target, plan, dry_run=True)
 
     def status(self) -> Status:
         """Where every object stands. It can be read while a plan runs."""
@@ -193,15 +217,21 @@ class Migration:
     @contextmanager
     def open_target(self, address: str | None = None) -> Iterator[Target]:
         """The target's catalog, to read entries from."""
-        address = address or self._target or self._last().target
+        last = self._last()
+        address = address or self._target or last.target_as_given or last.target
         if address is None:
             raise FatalError("There is no target", "Pass --target")
-        with closing(open_target(address, self._token)) as target:
+        with closing(open_target(address, self._token, self._engine)) as target:
             yield target
 
     def _last(self) -> Memory:
         with store.opened(self.state, create=False) as db:
             return recall(db)
+
+    def _remember(self, db: sqlite3.Connection, plan: Plan, **more: object) -> None:
+        remember(db, source=plan.source, target=plan.target, storage=plan.storage, **more)
+        if self._target:
+            remember(db, target_as_given=self._target if is_databricks(self._target) else None)
 
     def _open_source(self, last: Memory) -> Source:
         address = self._source or last.source
@@ -220,7 +250,7 @@ class Migration:
                 storage = self._storage or (last.storage if address == last.target else None)
                 plan = plan_for(db, source, target, storage, choices)
             with store.transaction(db):
-                remember(db, source=source, target=plan.target, storage=plan.storage, choices=choices)
+                self._remember(db, plan, choices=choices)
                 objects.set_statuses(db, source, plan.objects)
             return plan
 

@@ -12,8 +12,9 @@ from catalift.model.locations import is_within
 from catalift.model.names import FullName, Selection
 from catalift.model.objects import Column, Function, Partition, Schema, Table, View
 from catalift.model.plans import Choices
+from catalift.plan.destination import Destination
 from catalift.plan.naming import Naming
-from catalift.plan.planner import Destination, make_plan
+from catalift.plan.planner import make_plan
 from catalift.plan.tables import Places
 from catalift.targets.unity import UnityCatalog
 from tests.support import ID, view

@@ -1,3 +1,5 @@
+import re
+
 from msgspec.structs import replace
 
 from catalift.model.objects import Column, Table
@@ -20,18 +22,22 @@ def test_a_script_needs_no_target_and_no_access_to_the_files(estate):
     estate.migration().assess()
     ended = catalift("plan", "--catalog", "my-main", "--sql", "--state", estate.state)
     script = "\n".join(line for line in ended.out.splitlines() if line and not line.startswith("--"))
-    assert script == (
+    assert re.sub(r"'catalift\.\w+' = '[^']*', ", "", script) == (
         "CREATE CATALOG IF NOT EXISTS `my-main`;\n"
         "CREATE SCHEMA IF NOT EXISTS `my-main`.db;\n"
         "SYNC TABLE `my-main`.db.ext FROM hive_metastore.db.ext;\n"
+        "ALTER TABLE `my-main`.db.ext SET TBLPROPERTIES ('upgraded_from' = 'hive_metastore.db.ext');\n"
         "CREATE TABLE `my-main`.db.kept DEEP CLONE hive_metastore.db.kept\n"
         "TBLPROPERTIES ('upgraded_from' = 'hive_metastore.db.kept');\n"
         "COMMENT ON TABLE `my-main`.db.kept IS 'Kept';\n"
+        "ALTER TABLE hive_metastore.db.kept SET TBLPROPERTIES ('upgraded_to' = 'my-main.db.kept');\n"
         "CREATE TABLE `my-main`.db.old\nUSING DELTA\n"
         "TBLPROPERTIES ('delta.columnMapping.mode' = 'name', 'upgraded_from' = 'hive_metastore.db.old')\n"
         "AS SELECT * FROM hive_metastore.db.old;\n"
+        "ALTER TABLE hive_metastore.db.old SET TBLPROPERTIES ('upgraded_to' = 'my-main.db.old');\n"
         "CREATE VIEW `my-main`.db.`select` (id)\nTBLPROPERTIES ('upgraded_from' = 'hive_metastore.db.select')\n"
-        "AS SELECT id FROM `my-main`.db.ext -- all\n;"
+        "AS SELECT id FROM `my-main`.db.ext -- all\n;\n"
+        "ALTER VIEW hive_metastore.db.`select` SET TBLPROPERTIES ('upgraded_to' = 'my-main.db.select');"
     )
     assert "--   db.acid is a Hive ACID table" in ended.out
 
@@ -44,7 +50,7 @@ def test_the_statements_that_spark_shares_with_databricks_run_there(estate, spar
     spark.sql("CREATE SCHEMA script")
     spark.sql("CREATE TABLE script.copied USING parquet PARTITIONED BY (day) AS SELECT 1L AS id, 'a' AS day")
     for step in estate.plan().steps[1:]:
-        for statement in statements(step):
+        for statement in (text for text in statements(step, estate.source) if not text.startswith("ALTER")):
             spark.sql(statement.replace("main.script", "script_target").replace("FROM hive_metastore.", "FROM "))
         if isinstance(step, ObjectStep):
             assert spark.catalog.getTable(f"script_target.{step.target.name}").description == HOSTILE

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from catalift.apply.copying import CopiedFiles
 from catalift.apply.removals import ContainerRemoval, EntryRemoval
 from catalift.apply.scheduler import Action
 from catalift.apply.workshop import Workshop
-from catalift.model import locations, text
+from catalift.model import text
 from catalift.model.catalog import Entry, carried
 from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
@@ -23,14 +24,17 @@ from catalift.model.steps import (
     PointTable,
     Step,
 )
-from catalift.storage import files
-from catalift.storage.copies import Copy
-from catalift.storage.scan import projection_of, row_count
+from catalift.storage.scan import projection_of
 from catalift.storage.tables import snapshot_of
 from catalift.storage.transfers import open_transfer
+from catalift.targets import Registry
 
 
 def action_for(step: Step, shop: Workshop) -> Action:
+    if not isinstance(shop.target, Registry) and isinstance(step, ObjectStep | DropEntry):
+        from catalift.apply.on_databricks import action_on_databricks
+
+        return action_on_databricks(step, shop)
     match step:
         case CreateCatalog():
             return _Catalog(step, shop)
@@ -74,7 +78,8 @@ class _Registration:
     """One name in the target, which should hold ``entry``."""
 
     def __init__(self, step: ObjectStep, shop: Workshop, entry: Entry) -> None:
-        self._target = shop.target
+        assert isinstance(shop.target, Registry)
+        self._target: Registry = shop.target
         self._origin = shop.origin_of(step.source)
         self._entry = entry.sealed(self._origin, step.strategy)
         self._found: Entry | None = None
@@ -140,41 +145,16 @@ class _Point:
 
 class _Copy:
     def __init__(self, step: CopyTable, shop: Workshop) -> None:
-        assert step.location is not None
-        assert step.source.location is not None
-        source, destination = files.real(step.source.location), files.real(step.location)
-        if locations.is_within(destination, source) or locations.is_within(source, destination):
-            raise CataliftError(
-                "its copy would overlap its own files", "Choose a --storage outside the source's tables"
-            )
-        self._shop = shop
-        self._copy = Copy(step.source, step.location, shop.origin_of(step.source), step.properties)
-        self._registration = _Registration(
-            step, shop, _table_entry(step.target, self._copy.table, "delta", step.location)
-        )
-        self._has_files = self._checked = False
+        self._files = CopiedFiles(step, shop, step.properties)
+        entry = _table_entry(step.target, self._files.table, "delta", step.location)
+        self._registration = _Registration(step, shop, entry)
 
     def look(self) -> Proof | None:
-        entry, log = self._registration.read_back(), self._copy.read_back()
-        self._has_files = log is not None
-        if log is None:
-            return None
-        copy = log.snapshot()
-        if not self._checked:
-            self._shop.check_rows(self._copy.source, copy)
-            self._checked = True
-        if entry is None:
-            return None
-        rows = row_count(copy) if log.rows is None else log.rows
-        summary = f"has the source's {text.count(rows, 'row')}"
-        if left_out := self._copy.source.left_out:
-            summary += f"; its folder also holds {text.count(left_out, 'file')} that Spark does not read, not copied"
-        return Proof(summary, rows, self._copy.source.version)
+        entry, proof = self._registration.read_back(), self._files.look()
+        return proof if entry else None
 
     def do(self) -> None:
-        if not self._has_files:
-            self._copy.write(self._shop.cursor, self._shop.check_rows, self._shop.spread)
-            self._checked = True
+        self._files.do()
         self._registration.write()
 
 

@@ -8,12 +8,12 @@ from contextlib import closing
 from catalift.apply.actions import action_for
 from catalift.apply.scheduler import Scheduler
 from catalift.apply.workshop import Workshop
-from catalift.model.plans import Plan
+from catalift.model.plans import Obstacle, ObstructedError, Plan
 from catalift.model.results import Result
 from catalift.model.status import ObjectStatus, State
 from catalift.model.steps import Step
 from catalift.state.journal import Journal
-from catalift.targets import Target
+from catalift.targets import Registry, Target
 
 
 def run(
@@ -37,3 +37,19 @@ def run(
     return Result(
         journal.run, plan.source, target.address, time.monotonic() - started, having("verified"), failed, blocked
     )
+
+
+def obstacles(target: Target, plan: Plan, *, dry_run: bool = False) -> list[Obstacle]:
+    """Only Databricks can be asked beforehand."""
+    if isinstance(target, Registry) or not plan.steps:
+        return []
+    from catalift.targets import preflight
+    from catalift.targets.databricks import Databricks
+
+    assert isinstance(target, Databricks)
+    return preflight.obstacles(target, plan) + (preflight.dry_runs(target, plan) if dry_run else [])
+
+
+def check_target(target: Target, plan: Plan) -> None:
+    if found := obstacles(target, plan):
+        raise ObstructedError(found)

@@ -24,13 +24,13 @@ _Out = TypeVar("_Out")
 class Workshop:
     def __init__(self, source: str, target: Target) -> None:
         self.target = target
-        self._source = source
+        self.source = source
         self._database = duck.connect()
         self._cursors: dict[int, duckdb.DuckDBPyConnection] = {}
         self._files = ThreadPoolExecutor(_FILE_THREADS)
 
     def origin_of(self, relation: Table | View) -> Origin:
-        return Origin.of(self._source, relation)
+        return Origin.of(self.source, relation)
 
     @property
     def cursor(self) -> duckdb.DuckDBPyConnection:
@@ -59,6 +59,7 @@ class Workshop:
             )
 
     def abort(self) -> None:
+        self.target.cancel()
         self._files.shutdown(wait=False, cancel_futures=True)
         for cursor in list(self._cursors.values()):
             cursor.interrupt()

@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
-from catalift.cli import demo, looking, migrating, reconcile, undoing
+from catalift.cli import demo, looking, migrating, reconcile, summaries, undoing
+from catalift.cli.screen import Screen
 from catalift.model.errors import CataliftError
+from catalift.model.plans import ObstructedError
 from catalift.model.secrets import redact
 from catalift.model.text import one_line
 
@@ -57,6 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 if all is well, 1 for differences and for failed or blocked objects, and 2 if it could not run."""
     try:
         app(arguments, prog_name="catalift")
+    except ObstructedError as error:
+        summaries.show_obstacles(Screen(as_json=True), error.obstacles)
+        _fail("Nothing was changed", error.fix)
     except CataliftError as error:
         _fail(error.cause, error.fix)
     except OSError as error:

@@ -47,11 +47,14 @@ def plan(
     copy: o.Copy = None,
     to_delta: o.ToDelta = None,
     optimize: o.Optimize = None,
+    point_managed: o.PointManaged = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
     out: o.Out = None,
     mapping_out: Annotated[Path | None, Option(metavar="FILE", help="Write a mapping file to edit.")] = None,
     sql: Annotated[bool, Option("--sql", help="Print the plan as a Databricks SQL script.")] = False,
+    check: Annotated[bool, Option("--check", help="Ask Databricks what is missing, and dry-run each SYNC.")] = False,
+    engine: o.Engine = None,
     everything: o.All = False,
     source: o.Source = None,
     state: o.State = None,
@@ -68,10 +71,13 @@ def plan(
     screen = Screen(as_json or sql)
     made = make_plan(settings, out)
     summaries.show_plan(screen, made, everything)
+    obstacles = settings.migration().obstacles(made) if check else []
+    if check:
+        summaries.show_obstacles(screen, obstacles)
     if mapping_out:
         _save(mapping_out, [mapping_csv(made, settings.workspace_name or "").encode("utf-8-sig")])
         screen.line(f"Edit {mapping_out}, then pass it as --mapping.")
-    elif made.steps and not sql:
+    elif made.steps and not (sql or obstacles):
         screen.line()
         screen.line(
             f"Next: catalift apply {out or ''}" if made.target else "Next: pass --target, or --sql for a script"
@@ -79,14 +85,17 @@ def plan(
     if sql and as_json:
         screen.document({"sql": "".join(script(made))})
     elif sql or as_json:
-        screen.raw(map(str.encode, script(made)) if sql else plan_files.encode(made))
-    raise Exit(1 if made.blocked else 0)
+        extra = {"obstacles": tuple(obstacles)} if check else {}
+        screen.raw(map(str.encode, script(made)) if sql else plan_files.encode(made, **extra))
+    raise Exit(1 if made.blocked or obstacles else 0)
 
 
 def apply(
     context: Context,
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="A plan saved with --out. Default: the last.")] = None,
     yes: o.Yes = False,
+    engine: o.Engine = None,
+    preflight: o.Preflight = None,
     workers: o.Workers = None,
     everything: o.All = False,
     source: o.Source = None,
@@ -114,10 +123,13 @@ def migrate(
     copy: o.Copy = None,
     to_delta: o.ToDelta = None,
     optimize: o.Optimize = None,
+    point_managed: o.PointManaged = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
     out: o.Out = None,
     yes: o.Yes = False,
+    engine: o.Engine = None,
+    preflight: o.Preflight = None,
     workers: o.Workers = None,
     everything: o.All = False,
     state: o.State = None,
@@ -154,6 +166,7 @@ def make_plan(settings: Settings, out: Path | None = None) -> Plan:
         copy=settings.copy,
         to_delta=settings.to_delta,
         optimize=settings.optimize,
+        point_managed=settings.point_managed,
         include=settings.include,
         exclude=settings.exclude,
     )
@@ -170,7 +183,7 @@ def run_apply(screen: Screen, settings: Settings, made: Plan, yes: bool, everyth
     if to_do and not yes:
         screen.confirm(f"Migrate {count(to_do, 'object')}?")
     with screen.progress("Migrating", to_do) as advance:
-        result = migration.apply(made, workers=settings.workers, on_progress=advance)
+        result = migration.apply(made, workers=settings.workers, preflight=settings.preflight, on_progress=advance)
     summaries.show_result(screen, result, everything)
     return result
 

@@ -18,7 +18,11 @@ Source = Annotated[
 ]
 Target = Annotated[
     str | None,
-    Option("--target", metavar="ADDRESS", help="http(s)://HOST:PORT for Unity Catalog, or a folder to rehearse in."),
+    Option(
+        "--target",
+        metavar="ADDRESS",
+        help="http(s)://HOST:PORT for Unity Catalog, databricks://[PROFILE], or a folder.",
+    ),
 ]
 Storage = Annotated[
     str | None, Option("--storage", metavar="DIR", help="Where copies go. A folder target holds its own.")
@@ -37,6 +41,19 @@ Copy = Annotated[bool | None, Option("--copy/--no-copy", help="Copy tables that 
 ToDelta = Annotated[bool | None, Option("--to-delta/--no-to-delta", help="Convert every table that is not Delta.")]
 Optimize = Annotated[
     bool | None, Option("--optimize/--no-optimize", help="Turn on auto compaction and optimized writes in copies.")
+]
+PointManaged = Annotated[
+    bool | None,
+    Option(
+        "--point-managed", help="Point at managed tables too. Dropping one in Hive then deletes the new one's files."
+    ),
+]
+Engine = Annotated[
+    str | None,
+    Option("--engine", metavar="ADDRESS", help="Where copies and checks run: sc://HOST:PORT, or databricks://PROFILE."),
+]
+Preflight = Annotated[
+    bool | None, Option("--preflight/--no-preflight", help="First check for missing privileges, on Databricks.")
 ]
 Include = Annotated[
     list[str] | None, Option("--include", metavar="GLOB", help="Only these: sales, sales.orders, *.dim_*. Repeatable.")

@@ -30,13 +30,16 @@ class Settings(Scan, msgspec.Struct, frozen=True):
     copy: bool = False
     to_delta: bool = False
     optimize: bool = False
+    point_managed: bool = False
+    engine: str | None = None
+    preflight: bool = True
     include: str | list[str] = ""
     exclude: str | list[str] = ""
     workers: Annotated[int, msgspec.Meta(ge=1, le=256)] = DEFAULT_WORKERS
     reconcile: Setup = Setup()
 
     def migration(self) -> Migration:
-        return Migration(self.source, self.target, self.storage, state=self.state)
+        return Migration(self.source, self.target, self.storage, state=self.state, engine=self.engine)
 
 
 def of_command(context: Context) -> Settings:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from catalift.cli.screen import Screen
 from catalift.model import locations
 from catalift.model.inventory import Assessment
-from catalift.model.plans import Plan, Rollback
+from catalift.model.plans import Obstacle, Plan, Rollback
 from catalift.model.results import Result
 from catalift.model.status import COPIES, ObjectStatus, Status
 from catalift.model.steps import DropCatalog, DropSchema
@@ -62,7 +62,7 @@ def show_plan(screen: Screen, plan: Plan, everything: bool = False, *, problems:
     screen.table(_totals(plan, to_do), right=(1,))
     if plan.losses:
         screen.line()
-        screen.line("Not carried over:")
+        screen.line("Take note:")
         screen.table((count(len(loss.objects), "object"), loss.what) for loss in plan.losses)
     if not plan.steps:
         screen.line()
@@ -89,6 +89,12 @@ def _totals(plan: Plan, to_do: list[ObjectStatus]) -> list[tuple[str, str, str]]
         ("blocked", states["blocked"], "cannot migrate as they are"),
     )
     return rows + [(state, f"{number:,}", meaning) for state, number, meaning in others if number]
+
+
+def show_obstacles(screen: Screen, obstacles: Sequence[Obstacle]) -> None:
+    screen.line()
+    screen.line(f"The check found {count(len(obstacles), 'obstacle')}.", bold=True)
+    screen.table(row for obstacle in obstacles for row in [("✗", obstacle.cause), ("", obstacle.fix)] if row[1])
 
 
 def show_rollback(screen: Screen, plan: Rollback, everything: bool, *, problems: bool) -> None:

@@ -15,6 +15,7 @@ def rollback(
     include: o.Include = None,
     exclude: o.Exclude = None,
     yes: o.Yes = False,
+    engine: o.Engine = None,
     workers: o.Workers = None,
     everything: o.All = False,
     source: o.Source = None,

@@ -1,14 +1,16 @@
 """What a target holds, what it accepts, and how catalift knows its own work there."""
 
 import re
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 
 from catalift.model.digest import digest
-from catalift.model.names import HIVE_CATALOG, FullName
+from catalift.model.names import FullName
 from catalift.model.objects import Column, Table, View
 from catalift.model.secrets import without_secrets
+
+MadeAs: TypeAlias = Literal["point", "copy", "view"]
 
 UPGRADED_FROM = "upgraded_from"
 UPGRADED_TO = "upgraded_to"
@@ -17,6 +19,9 @@ OPTIMIZED = {"delta.autoOptimize.autoCompact": "true", "delta.autoOptimize.optim
 _ORIGIN = "catalift.origin"
 _SEAL = "catalift.seal"
 _STRATEGY = "catalift.strategy"
+# Databricks respells what it is given, so there only a view's text is sealed, and a version stands for the rest.
+TEXT_SEAL = "catalift.text"
+VERSION = "catalift.version"
 
 
 def is_mark(key: str) -> bool:
@@ -41,7 +46,7 @@ class Origin(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, source: str, relation: Table | View) -> "Origin":
         place = relation.location if isinstance(relation, Table) else relation.text
-        return cls(f"{HIVE_CATALOG}.{relation.key}", digest(source), digest(place, relation.created))
+        return cls(str(relation.full_name), digest(source), digest(place, relation.created))
 
     @property
     def key(self) -> str:
@@ -57,6 +62,14 @@ class Origin(msgspec.Struct, frozen=True):
         return self.metastore == other.metastore or self.birth == other.birth
 
 
+def marks(origin: Origin, strategy: str) -> dict[str, str]:
+    return {UPGRADED_FROM: origin.name, _ORIGIN: f"{origin.metastore}/{origin.birth}", _STRATEGY: strategy}
+
+
+def text_seal(text: str) -> str:
+    return digest(text.strip().rstrip(";").rstrip())
+
+
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     """A table or view in the target."""
 
@@ -70,11 +83,12 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     partition_columns: tuple[str, ...] = ()
     text: str | None = None
     parents: tuple[FullName, ...] = ()
+    managed: bool = False
 
     def sealed(self, origin: Origin, strategy: str) -> "Entry":
         """With the marks that say who made it, and that show any later edit."""
-        marks = {UPGRADED_FROM: origin.name, _ORIGIN: f"{origin.metastore}/{origin.birth}", _SEAL: self._content()}
-        return msgspec.structs.replace(self, properties=self.properties | marks | {_STRATEGY: strategy})
+        properties = self.properties | marks(origin, strategy) | {_SEAL: self._content()}
+        return msgspec.structs.replace(self, properties=properties)
 
     def _content(self) -> str:
         properties = {key: value for key, value in self.properties.items() if not is_mark(key)}
@@ -86,11 +100,19 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         source = self.properties.get(UPGRADED_FROM, "").lower() or None
         origin = Origin(source, metastore, birth) if source and birth else None
         content = self._content() if origin else ""
-        edited = origin is not None and content != self.properties.get(_SEAL)
-        copied = self.properties.get(_STRATEGY) in ("clone", "convert")
-        optimized = OPTIMIZED.items() <= self.properties.items()
+        seals = {_SEAL: content, TEXT_SEAL: text_seal(self.text or "")} if origin else {}
         return Held(
-            self.name, self.location, self.text, source, origin, content, edited, copied, optimized, self.parents
+            self.name,
+            self.location,
+            self.text,
+            source,
+            origin,
+            content,
+            edited=any(self.properties.get(key, seal) != seal for key, seal in seals.items()),
+            copied=self.properties.get(_STRATEGY) in ("clone", "convert"),
+            optimized=OPTIMIZED.items() <= self.properties.items(),
+            managed=self.managed,
+            parents=self.parents,
         )
 
     def as_table(self) -> Table:
@@ -118,7 +140,12 @@ class Held(msgspec.Struct, frozen=True, gc=False):
     edited: bool = False
     copied: bool = False
     optimized: bool = False
+    managed: bool = False
     parents: tuple[FullName, ...] = ()
+
+    @property
+    def made_as(self) -> MadeAs:
+        return "view" if self.text is not None else "copy" if self.copied else "point"
 
 
 class Holdings(msgspec.Struct, frozen=True):

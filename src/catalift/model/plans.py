@@ -2,6 +2,7 @@
 
 import msgspec
 
+from catalift.model.errors import FatalError
 from catalift.model.names import Selection
 from catalift.model.status import COPIES, ObjectStatus
 from catalift.model.steps import Step
@@ -18,14 +19,29 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     copy: bool = False
     to_delta: bool = False
     optimize: bool = False
+    point_managed: bool = False
     selection: Selection = Selection()
 
 
 class Loss(msgspec.Struct, frozen=True):
-    """Something that the migration does not carry over."""
+    """Something that the migration does not carry over, or a danger that it brings."""
 
     what: str
     objects: tuple[str, ...]
+
+
+class Obstacle(msgspec.Struct, frozen=True):
+    """Something that a plan needs of its target, and that is missing."""
+
+    cause: str
+    fix: str = ""
+
+
+class ObstructedError(FatalError):
+    def __init__(self, obstacles: list[Obstacle]) -> None:
+        causes = "; ".join(obstacle.cause for obstacle in obstacles)
+        super().__init__(f"Nothing was changed, since: {causes}", "Mend that, or pass --no-preflight to try anyway")
+        self.obstacles = obstacles
 
 
 class Plan(msgspec.Struct, frozen=True):

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec.structs import replace
 
-from catalift.model.catalog import Origin
+from catalift.model.catalog import MadeAs, Origin
 from catalift.model.names import FullName
 from catalift.model.objects import Table, View
 
@@ -31,8 +31,10 @@ class CreateSchema(_Step, frozen=True, kw_only=True, tag="schema"):
 class _MakeEntry(_Step, frozen=True, kw_only=True):
     target: FullName
     reason: str = ""
-    replaces: bool = False
-    """Whether the plan found an earlier migration of the same object under that name."""
+    replaces: MadeAs | None = None
+    """The earlier migration of the same object that the plan found under that name."""
+    by_path: bool = False
+    """Whether Databricks has no name for the source, and knows only its location."""
 
 
 class PointTable(_MakeEntry, frozen=True, kw_only=True, tag="point"):
@@ -49,6 +51,8 @@ class CopyTable(_MakeEntry, frozen=True, kw_only=True, tag="copy"):
     """None where the target chooses."""
     properties: dict[str, str] = {}
     """To set on the copy, beyond the source's own."""
+    by_catalift: bool = True
+    """False where the target itself makes the copy."""
     source: Table
 
 
@@ -78,6 +82,8 @@ class DropEntry(_Step, frozen=True, kw_only=True, tag="drop"):
     copy: str | None = None
     """The folder of its copy, which goes with it."""
     copied_from: str | None = None
+    marked: FullName | None = None
+    """The source, where the target is one that can mark it as upgraded."""
 
 
 ObjectStep: TypeAlias = PointTable | CopyTable | CreateView
@@ -94,8 +100,9 @@ def undo_of(step: Step, source: str) -> Undo | None:
             return DropSchema(id=step.id, catalog=step.catalog, schema=step.schema)
         case PointTable() | CopyTable() | CreateView():
             drop = DropEntry(id=step.id, target=step.target, origin=Origin.of(source, step.source))
+            drop = drop if step.by_path else replace(drop, marked=step.source.full_name)
             if isinstance(step, CopyTable):
-                return replace(drop, copy=step.location, copied_from=step.source.location)
+                return replace(drop, copy=step.location if step.by_catalift else None, copied_from=step.source.location)
             return replace(drop, is_view=isinstance(step, CreateView))
         case _:
             return None

@@ -3,10 +3,11 @@
 from collections import defaultdict
 
 from catalift.assess.rules import findings_of
-from catalift.model.catalog import SKIP_MARK, UPGRADED_TO, Holdings, Origin, Rules
+from catalift.model.catalog import SKIP_MARK, UPGRADED_TO, Held, Holdings, Origin, Rules
 from catalift.model.inventory import Inventory
-from catalift.model.names import HIVE_CATALOG, FullName, Selection
+from catalift.model.names import FullName, Selection
 from catalift.model.objects import Function, Relation, Table, View
+from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.plan.naming import Naming, refusal
 
@@ -14,9 +15,7 @@ NOT_SELECTED = "is left out by --include or --exclude"
 _RENAME = "Give it another name in a mapping file (--mapping-out writes one)"
 
 
-def admit(
-    inventory: Inventory, selection: Selection, naming: Naming, rules: Rules, holdings: Holdings | None
-) -> list[Draft]:
+def admit(inventory: Inventory, selection: Selection, naming: Naming, to: Destination) -> list[Draft]:
     """A draft for every object. Those that are skipped or blocked say why; the rest have a name."""
     marked = {schema.name for schema in inventory.schemas if _has_skip_mark(schema.properties)}
     items: list[Table | View | Function] = [*inventory.relations, *inventory.functions]
@@ -33,7 +32,7 @@ def admit(
             _block_on_findings(draft)
         else:
             draft.target = name
-            _admit_relation(draft, item, inventory.source, rules, holdings)
+            _admit_relation(draft, item, inventory.source, to)
     _block_shared_names(drafts)
     return drafts
 
@@ -42,11 +41,12 @@ def _has_skip_mark(properties: dict[str, str]) -> bool:
     return properties.get(SKIP_MARK, "false").lower() != "false"
 
 
-def _admit_relation(draft: Draft, item: Table | View, source: str, rules: Rules, holdings: Holdings | None) -> None:
+def _admit_relation(draft: Draft, item: Table | View, source: str, to: Destination) -> None:
     assert draft.target is not None
+    rules, holdings = to.rules, to.holdings
     entries = holdings.entries if holdings else {}
     held = entries.get(draft.target)
-    if held and held.origin and Origin.of(source, item).same_as(held.origin):
+    if held and _is_ours(held, item, source, to):
         draft.held = held
     elif upgraded := _upgraded_name(item, draft.target, holdings):
         draft.target = upgraded
@@ -57,7 +57,7 @@ def _admit_relation(draft: Draft, item: Table | View, source: str, rules: Rules,
         return draft.block(problem, _RENAME)
     if held and not draft.held:
         maker = f"was made from {held.upgraded_from}" if held.upgraded_from else "catalift did not make it"
-        if held.upgraded_from == f"{HIVE_CATALOG}.{item.key}":
+        if held.upgraded_from == str(item.full_name):
             maker += " in another metastore"
         return draft.block(f"{held.name} already exists, and {maker}", _RENAME)
     if held and held.edited:
@@ -65,6 +65,15 @@ def _admit_relation(draft: Draft, item: Table | View, source: str, rules: Rules,
     if too_long := _too_long(item, rules):
         return draft.block(too_long, "Shorten it in the source")
     return None
+
+
+def _is_ours(held: Held, item: Table | View, source: str, to: Destination) -> bool:
+    if held.origin:
+        return Origin.of(source, item).same_as(held.origin)
+    # On Databricks, pointing and marking are two statements, and a run can end between them.
+    begun = to.outcomes.get(str(held.name))
+    unfinished = begun is not None and begun.status.state != "verified" and begun.status.strategy == "point"
+    return unfinished and to.rules.reads is None and isinstance(item, Table) and held.location == item.location
 
 
 def _too_long(item: Table | View, rules: Rules) -> str | None:
@@ -91,7 +100,7 @@ def _upgraded_name(item: Table | View, name: FullName, holdings: Holdings | None
     if holdings is None or marked in holdings.entries:
         return marked
     held = holdings.entries.get(name)
-    return name if held and not held.origin and held.upgraded_from == f"{HIVE_CATALOG}.{item.key}" else None
+    return name if held and not held.origin and held.upgraded_from == str(item.full_name) else None
 
 
 def _block_shared_names(drafts: list[Draft]) -> None:

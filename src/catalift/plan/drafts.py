@@ -19,6 +19,8 @@ class Draft:
     location: str | None = None
     held: Held | None = None
     """Its earlier migration, where the target has one."""
+    by_path: bool = False
+    by_catalift: bool = True
     text: str = ""
     parents: tuple[FullName, ...] = ()
 

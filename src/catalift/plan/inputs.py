@@ -10,8 +10,9 @@ from catalift.model.names import Selection
 from catalift.model.plans import Choices, Plan, Rollback
 from catalift.model.status import definition_of
 from catalift.model.steps import CopyTable, ObjectStep
+from catalift.plan.destination import Destination
 from catalift.plan.naming import MAPPING_COLUMNS, Naming, mapping_from
-from catalift.plan.planner import Destination, make_plan
+from catalift.plan.planner import make_plan
 from catalift.plan.rollback import plan_rollback
 from catalift.state import objects, snapshots, undos
 from catalift.storage import files
@@ -33,7 +34,11 @@ def plan_for(db: sqlite3.Connection, source: str, target: Target | None, storage
         storage = storage or target.storage
         storage = storage and files.real(storage)
         outcomes = objects.outcomes(db, source, target.address)
-        destination = Destination(rules, target.address, storage, read_holdings(target, storage), outcomes)
+        on_databricks = rules.reads is None
+        foreign = on_databricks and not _is_in_workspace(source, target.address)
+        # Databricks may keep copies where this machine cannot look, unless it is catalift that makes them.
+        holdings = read_holdings(target, storage, folders=foreign or not on_databricks)
+        destination = Destination(rules, target.address, storage, holdings, outcomes, foreign)
     inventory = snapshots.load(db, source)
     if inventory is None:
         raise FatalError(f"{source} has not been assessed", "Run catalift assess first")
@@ -41,10 +46,16 @@ def plan_for(db: sqlite3.Connection, source: str, target: Target | None, storage
     return make_plan(inventory, choices, naming, destination)
 
 
+def _is_in_workspace(source: str, target: str) -> bool:
+    """A Spark session as the source is the workspace's own, as in a notebook."""
+    host = target.rpartition("@")[2]
+    return source.startswith("spark://") or source.partition("#")[0].endswith(f"@{host}")
+
+
 def rollback_for(db: sqlite3.Connection, source: str, target: Target, selection: Selection) -> Rollback:
     inventory = snapshots.load(db, source) or Inventory(source, 0)
     outcomes = objects.outcomes(db, source, target.address)
-    destination = Destination(target.rules, target.address, None, read_holdings(target, None), outcomes)
+    destination = Destination(target.rules, target.address, None, read_holdings(target, None, folders=False), outcomes)
     return plan_rollback(undos.recorded(db, source, target.address), selection, inventory, destination)
 
 

@@ -1,43 +1,32 @@
 """The planner: gives every object a strategy and a reason, and orders the steps."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from urllib.parse import unquote
 
-import msgspec
 from msgspec.structs import replace
 
 from catalift.assess.survey import STALE, unseen
-from catalift.model.catalog import OPTIMIZED, Holdings, Rules, carried
+from catalift.model.catalog import OPTIMIZED, Holdings, carried, text_seal
 from catalift.model.inventory import Inventory
-from catalift.model.names import FullName
+from catalift.model.names import HIVE_CATALOG, FullName
 from catalift.model.objects import Table, View
 from catalift.model.plans import Choices, Loss, Plan
 from catalift.model.secrets import without_secrets
-from catalift.model.status import COPIES, ObjectStatus, Outcome
+from catalift.model.status import COPIES, ObjectStatus
 from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, CreateView, ObjectStep, PointTable, Step
 from catalift.plan import tables
 from catalift.plan.admission import NOT_SELECTED, admit
+from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.plan.naming import Naming
 
 
-class Destination(msgspec.Struct, frozen=True):
-    """All that the planner knows of the target."""
-
-    rules: Rules
-    address: str | None = None
-    storage: str | None = None
-    holdings: Holdings | None = None
-    """None where there is no target to ask."""
-    outcomes: Mapping[str, Outcome] = {}
-    """What earlier runs did there, by name."""
-
-
 def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destination) -> Plan:
     holdings = to.holdings or Holdings()
-    drafts = admit(inventory, choices.selection, naming, to.rules, to.holdings)
-    tables.choose_strategies(drafts, inventory, to.rules, choices)
-    tables.place(drafts, inventory, holdings, to.storage, to.rules)
+    drafts = admit(inventory, choices.selection, naming, to)
+    tables.choose_strategies(drafts, inventory, choices, to)
+    tables.place(drafts, inventory, to)
     going = [draft for draft in drafts if isinstance(draft.source, Table) and draft.goes]
     if inventory.views:
         from catalift.plan.views import plan_views
@@ -59,7 +48,7 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
         to.storage,
         inventory.snapshot,
         objects=tuple(statuses[key] for key in sorted(statuses)),
-        losses=_losses(to_do),
+        losses=_losses(to_do, to),
         steps=tuple(_steps(to_do, inventory, holdings, choices)),
     )
 
@@ -84,14 +73,18 @@ def _status(draft: Draft, snapshot: int, choices: Choices, to: Destination) -> O
 
 def _still_there(draft: Draft, choices: Choices, holdings: Holdings | None) -> bool:
     """Whether the target holds what this plan would make."""
-    if draft.held is None or holdings is None or draft.held.location != draft.location:
+    held = draft.held
+    if held is None or holdings is None:
         return False
-    if draft.strategy in COPIES:
-        return draft.location in holdings.folders and (draft.held.optimized or not choices.optimize)
-    return (draft.held.text or "") == draft.text
+    if draft.strategy == "view":
+        return text_seal(held.text or "") == text_seal(draft.text)
+    if draft.strategy == "point":
+        return not held.copied and held.location in (draft.location, unquote(draft.location or ""))
+    has_files = draft.location in holdings.folders or not draft.by_catalift
+    return held.copied and has_files and (held.optimized or not choices.optimize)
 
 
-def _losses(to_do: list[Draft]) -> tuple[Loss, ...]:
+def _losses(to_do: list[Draft], to: Destination) -> tuple[Loss, ...]:
     lost: dict[str, list[str]] = defaultdict(list)
     for draft in to_do:
         item = draft.source
@@ -99,6 +92,18 @@ def _losses(to_do: list[Draft]) -> tuple[Loss, ...]:
             lost["Delta history: the copy cannot time travel to earlier versions"].append(draft.key)
         if draft.strategy in COPIES:
             lost["Streams' positions: a stream that reads the copy starts from a new checkpoint"].append(draft.key)
+        if draft.strategy == "point" and isinstance(item, Table) and item.managed:
+            lost["DANGER: dropping the managed Hive table, or its schema, deletes the files of the new one"].append(
+                draft.key
+            )
+        if to.rules.reads is None and not draft.by_path and item.catalog == HIVE_CATALOG:
+            lost["The source gets the property upgraded_to, which for Delta is a commit; no row changes"].append(
+                draft.key
+            )
+        elif (
+            to.rules.reads is None and draft.strategy == "point" and isinstance(item, Table) and item.format == "delta"
+        ):
+            lost["The source's Delta log gets a commit that marks it as upgraded; no row changes"].append(draft.key)
         if isinstance(item, Table) and item.bucket_columns:
             lost["Bucketing: the rows stay, the buckets do not"].append(draft.key)
         if isinstance(item, Table | View) and len(without_secrets(item.properties)) < len(item.properties):
@@ -132,7 +137,7 @@ def _steps(to_do: list[Draft], inventory: Inventory, holdings: Holdings, choices
 
 
 def _step(draft: Draft, target: FullName, after: tuple[str, ...], choices: Choices) -> ObjectStep:
-    item, name, reason, replaces = draft.source, str(target), draft.reason, draft.held is not None
+    item, name, reason, replaces = draft.source, str(target), draft.reason, draft.held.made_as if draft.held else None
     if isinstance(item, View):
         return CreateView(
             id=name,
@@ -140,21 +145,26 @@ def _step(draft: Draft, target: FullName, after: tuple[str, ...], choices: Choic
             target=target,
             reason=reason,
             replaces=replaces,
+            by_path=draft.by_path,
             text=draft.text,
             parents=draft.parents,
             source=item,
         )
     assert isinstance(item, Table)
     if draft.strategy == "point":
-        return PointTable(id=name, after=after, target=target, reason=reason, replaces=replaces, source=item)
+        return PointTable(
+            id=name, after=after, target=target, reason=reason, replaces=replaces, by_path=draft.by_path, source=item
+        )
     return CopyTable(
         id=name,
         after=after,
         target=target,
         reason=reason,
         replaces=replaces,
+        by_path=draft.by_path,
         strategy="clone" if draft.strategy == "clone" else "convert",
         location=draft.location,
+        by_catalift=draft.by_catalift,
         properties=OPTIMIZED if choices.optimize or (draft.held and draft.held.optimized) else {},
         source=item,
     )

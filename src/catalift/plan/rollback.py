@@ -11,7 +11,7 @@ from catalift.model.names import FullName, Selection
 from catalift.model.plans import Rollback
 from catalift.model.status import ObjectStatus
 from catalift.model.steps import DropCatalog, DropEntry, DropSchema, Undo
-from catalift.plan.planner import Destination
+from catalift.plan.destination import Destination
 from catalift.plan.tables import Places, source_places
 
 
@@ -67,9 +67,11 @@ class _Guard:
         held, key = self._holdings.entries.get(drop.target), drop.origin.key
         if held and (held.edited or not drop.origin.same_as(held.origin)):
             return f"someone else has changed {held.name} since it was migrated", _BY_HAND
-        if drop.copy is None:
+        if drop.copied_from is None:
             return None
-        if user := self._sources.overlapping(drop.copy) or self._registered.overlapping(drop.copy, but=drop.id):
+        if drop.copy and (
+            user := self._sources.overlapping(drop.copy) or self._registered.overlapping(drop.copy, drop.id)
+        ):
             return f"{user} uses the files of its copy", _BY_HAND
         if held and key not in self._present and self._selection.has(*key.split(".", 1)):
             return "is no longer in the source, so its copy is all that is left", _BY_HAND
@@ -98,7 +100,13 @@ def _status(drop: DropEntry, refusal: _Refusal | None, to: Destination) -> Objec
     status = outcome.status if outcome else ObjectStatus(drop.origin.key, kind, drop.id, location=drop.copy)
     if refusal:
         return replace(status, strategy="blocked", state="blocked", reason=refusal[0], fix=refusal[1])
-    what = "its copy is deleted" if drop.copy else "it holds no data" if drop.is_view else "its files stay"
+    what = (
+        "its copy is deleted"
+        if drop.copy or (drop.copied_from and not status.location)
+        else "it holds no data"
+        if drop.is_view
+        else "its files stay"
+    )
     return replace(status, state="pending", reason=what, fix="")
 
 

@@ -10,7 +10,10 @@ from catalift.model.inventory import Inventory
 from catalift.model.names import FullName
 from catalift.model.objects import Table
 from catalift.model.plans import Choices
+from catalift.model.status import COPIES
+from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
+from catalift.storage import files
 from catalift.storage.claims import occupied
 
 
@@ -46,27 +49,37 @@ def folder_for(storage: str, name: FullName) -> str:
     return f"{storage}/{name.catalog}/{name.schema}/{name.name}"
 
 
-def choose_strategies(drafts: list[Draft], inventory: Inventory, rules: Rules, choices: Choices) -> None:
+def choose_strategies(drafts: list[Draft], inventory: Inventory, choices: Choices, to: Destination) -> None:
     doomed = Places((table.location, table.key) for table in inventory.tables if table.managed and table.location)
     for draft in drafts:
-        if isinstance(draft.source, Table) and draft.goes:
-            _choose(draft, draft.source, rules, choices, doomed)
+        table = draft.source
+        draft.by_path = to.is_foreign or (isinstance(table, Table) and table.unregistered)
+        if isinstance(table, Table) and draft.goes:
+            _choose(draft, table, to.rules, choices, doomed)
+            _choose_copier(draft, table, to)
+
+
+def _choose_copier(draft: Draft, table: Table, to: Destination) -> None:
+    """Databricks makes the copies that it can read exactly. catalift makes the others, and must reach their files."""
+    schemes = set(map(locations.scheme_of, table.places))
+    if to.rules.reads is None:
+        exact = table.format == "delta" or (to.storage is None and table.serde is None and not table.mismatch)
+        draft.by_catalift = draft.strategy in COPIES and draft.by_path and not (exact and schemes <= to.rules.governs)
+    if draft.by_catalift and (unreadable := schemes - files.SCHEMES):
+        draft.block(
+            f"is on {min(unreadable)} storage, which catalift cannot read from here",
+            "Migrate it with its workspace as both the source and the target, or print the SQL for that: plan --sql",
+        )
 
 
 def _choose(draft: Draft, table: Table, rules: Rules, choices: Choices, doomed: Places) -> None:
     assert table.location is not None
     scheme = locations.scheme_of(table.location)
-    schemes = {scheme, *(locations.scheme_of(partition.location) for partition in table.partitions or ())}
-    if rules.reads is not None and (unreadable := schemes - rules.reads):
-        return draft.block(
-            f"is on {min(unreadable)} storage, which catalift cannot read from here",
-            "Migrate it on Databricks: without a target, plan --sql prints the statements",
-        )
-    if warnings := findings_of(table):
+    if warnings := [found for found in findings_of(table) if not (choices.point_managed and found.code == "managed")]:
         because = warnings[0].message
     elif scheme not in rules.governs:
         because = f"is on {scheme} storage, which the target cannot govern"
-    elif managed := doomed.overlapping(table.location):
+    elif managed := doomed.overlapping(table.location, but=table.key):
         because = f"shares its folder with the managed table {managed}: dropping that deletes its files"
     elif choices.copy:
         because = "is copied on request"
@@ -76,12 +89,14 @@ def _choose(draft: Draft, table: Table, rules: Rules, choices: Choices, doomed: 
         because = "was copied before"
     else:
         draft.location = table.location
-        return draft.choose("point", "is external, and its folder holds exactly its rows")
+        because = "is managed, and pointed at on request" if table.managed else "is external"
+        return draft.choose("point", f"{because}, and its folder holds exactly its rows")
     return draft.choose("clone" if table.format == "delta" else "convert", because)
 
 
-def place(drafts: list[Draft], inventory: Inventory, holdings: Holdings, storage: str | None, rules: Rules) -> None:
+def place(drafts: list[Draft], inventory: Inventory, to: Destination) -> None:
     """Gives each copy its folder, and blocks whatever would overlap. Unity Catalog lets no two tables share a path."""
+    holdings, storage = to.holdings or Holdings(), to.storage
     registered = Places((held.location, str(name)) for name, held in holdings.entries.items() if held.location)
     pointed = [draft for draft in drafts if draft.strategy == "point"]
     rivals = Places((draft.location, draft.key) for draft in pointed if draft.location)
@@ -92,12 +107,14 @@ def place(drafts: list[Draft], inventory: Inventory, holdings: Holdings, storage
         elif not draft.held and (other := rivals.overlapping(draft.location, but=draft.key)):
             draft.block(f"its folder overlaps that of {other}", f"Exclude one of them. Or {_copy_it(draft, 'copy')}")
     copies = [draft for draft in drafts if draft.strategy in ("clone", "convert")]
-    if not copies or rules.reads is None:
+    if not copies:
         return
     in_use = Places(source_places(inventory))
     for draft in copies:
         assert draft.target is not None
         assert isinstance(draft.source, Table)
+        if not draft.by_catalift and (draft.held.managed if draft.held and draft.held.copied else storage is None):
+            continue
         if draft.held and draft.held.copied and draft.held.location:
             folder = draft.location = draft.held.location
         elif storage:

@@ -15,10 +15,10 @@ class _Header(msgspec.Struct):
     catalift_plan: int
 
 
-def encode(plan: Plan) -> Iterator[bytes]:
+def encode(plan: Plan, **more: object) -> Iterator[bytes]:
     encoder = msgspec.json.Encoder(order="deterministic")
     yield b'{\n"catalift_plan": %d' % VERSION
-    for name, value in msgspec.structs.asdict(plan).items():
+    for name, value in (msgspec.structs.asdict(plan) | more).items():
         yield b',\n"%s": ' % name.encode()
         if isinstance(value, tuple) and value:
             for index, item in enumerate(value):

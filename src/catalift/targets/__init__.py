@@ -1,13 +1,17 @@
 """Metadata out: the catalogs that a migration writes to."""
 
 from collections.abc import Collection, Iterator
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from catalift.model import locations
 from catalift.model.catalog import Entry, Rules
 from catalift.model.errors import FatalError
 from catalift.model.names import FullName
 from catalift.model.permissions import Asset, ByPrincipal, Permissions
+from catalift.workspace.addresses import is_databricks
+
+if TYPE_CHECKING:
+    from catalift.engines.sessions import SparkLike
 
 
 class Target(Protocol):
@@ -31,12 +35,6 @@ class Target(Protocol):
 
     def create_schema(self, catalog: str, schema: str, comment: str | None, properties: dict[str, str]) -> None: ...
 
-    def create(self, entry: Entry) -> None:
-        """Fails if the name is taken."""
-
-    def replace(self, entry: Entry) -> None:
-        """Changes an entry, and keeps who may use it."""
-
     def delete(self, name: FullName) -> None:
         """Removes an entry, and leaves its files."""
 
@@ -57,11 +55,29 @@ class Target(Protocol):
     def enforces_access(self) -> bool:
         """False where it stores no grants, and everyone can read everything."""
 
+    def cancel(self) -> None:
+        """Stops whatever it is running for us."""
+
     def close(self) -> None: ...
 
 
-def open_target(address: str, token: str | None = None) -> Target:
-    """No connection is made, and nothing is created, until it is used."""
+@runtime_checkable
+class Registry(Target, Protocol):
+    """A target that runs no SQL: catalift writes the files, and registers entries for them."""
+
+    def create(self, entry: Entry) -> None:
+        """Fails if the name is taken."""
+
+    def replace(self, entry: Entry) -> None:
+        """Changes an entry, and keeps who may use it."""
+
+
+def open_target(address: str, token: str | None = None, engine: "str | SparkLike | None" = None) -> Target:
+    """Nothing is created until it is used. On Databricks, the ``engine`` runs the SQL in place of a warehouse."""
+    if is_databricks(address):
+        from catalift.targets.databricks import Databricks
+
+        return Databricks(address, engine)
     scheme = locations.scheme_of(locations.from_user(address))
     if scheme in ("http", "https"):
         from catalift.targets.unity import UnityCatalog
@@ -76,5 +92,5 @@ def open_target(address: str, token: str | None = None) -> Target:
         return FolderCatalog(locations.from_user(address))
     raise FatalError(
         f"{address} is not a target that catalift knows",
-        "Give http(s)://host:port for Unity Catalog, or a folder to rehearse in. For Databricks, use plan --sql",
+        "Give http(s)://host:port for Unity Catalog, databricks://[PROFILE], or a folder to rehearse in",
     )

@@ -142,6 +142,9 @@ class FolderCatalog:
         """It stands in for a target that does."""
         return True
 
+    def cancel(self) -> None:
+        pass
+
     def close(self) -> None:
         pass
 

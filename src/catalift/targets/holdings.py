@@ -10,7 +10,7 @@ from catalift.targets import Target
 _READERS = 4
 
 
-def read_holdings(target: Target, storage: str | None) -> Holdings:
+def read_holdings(target: Target, storage: str | None, *, folders: bool = True) -> Holdings:
     """Every catalog is read, since a path may not overlap that of a table in any of them."""
     catalogs = target.catalogs()
     schemas = [(catalog, schema) for catalog in catalogs for schema in target.schemas(catalog)]
@@ -22,11 +22,13 @@ def read_holdings(target: Target, storage: str | None) -> Holdings:
                 # The open-source server tells `T` from `t`, and Databricks does not, so either takes the name.
                 if name not in entries or held.name != name:
                     entries[name] = held if held.name == name else Held(held.name, held.location)
+    if not folders:
+        return Holdings(frozenset(catalogs), frozenset(schemas), entries)
     copies = {held.location for held in entries.values() if held.copied and held.location}
-    folders: dict[str, Origin | None] = {
+    used: dict[str, Origin | None] = {
         folder: claims.holder(folder) for folder in copies | _folders(storage) if not claims.is_empty(folder)
     }
-    return Holdings(frozenset(catalogs), frozenset(schemas), entries, folders)
+    return Holdings(frozenset(catalogs), frozenset(schemas), entries, used)
 
 
 def _folders(storage: str | None) -> set[str]:

@@ -13,16 +13,26 @@ from catalift.sql.quoting import quote
 from catalift.storage import duck
 from catalift.storage.scan import scan
 from catalift.storage.tables import snapshot_of
-from catalift.targets import Target
+from catalift.targets import Registry, Target
 
 
 def run(target: Target, query: str) -> Rows:
+    if not isinstance(target, Registry):
+        return _on_databricks(target, query)
     with closing(duck.connect()) as connection:
         try:
             cursor = connection.execute(to_duckdb(query, Relations(target, connection).name_of, typed_by_user=True))
             return Rows(tuple(column[0] for column in cursor.description), cursor.fetchall())
         except duckdb.Error as error:
             raise CataliftError("The query failed: " + " ".join(str(error).partition("\n\n")[0].split())) from error
+
+
+def _on_databricks(target: Target, query: str) -> Rows:
+    from catalift.targets.databricks import Databricks
+
+    assert isinstance(target, Databricks)
+    # As a subquery, it can only read.
+    return target.session.run(f"SELECT * FROM (\n{query.strip().rstrip(';')}\n)")
 
 
 class Relations:

@@ -1,7 +1,6 @@
 """The open-source Unity Catalog server as a target."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -10,15 +9,16 @@ from catalift.model import locations, types
 from catalift.model.catalog import Entry, Rules
 from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
-from catalift.model.objects import Column, columns_from_json
+from catalift.model.objects import Column
 from catalift.storage import files
 from catalift.targets.unity_access import UnityAccess
 from catalift.targets.unity_client import RefusedError, UnityClient
+from catalift.workspace.unity_api import UnityApi, entry_of
 
 _TYPE_NAMES = {"tinyint": "BYTE", "smallint": "SHORT", "bigint": "LONG", "varchar": "STRING", "void": "NULL"}
 
 
-class UnityCatalog(UnityAccess):
+class UnityCatalog(UnityApi, UnityAccess):
     rules = Rules(
         name=re.compile(r"[a-zA-Z0-9_@-]{1,255}"),
         naming="up to 255 ASCII letters, digits, and _ @ -",
@@ -30,23 +30,8 @@ class UnityCatalog(UnityAccess):
 
     def __init__(self, address: str, token: str | None) -> None:
         self._client = UnityClient(address, token)
+        super().__init__(self._client)
         self.address = self._client.address
-
-    def catalogs(self) -> list[str]:
-        return [catalog["name"] for catalog in self._client.pages("catalogs")]
-
-    def schemas(self, catalog: str) -> list[str]:
-        return [schema["name"] for schema in self._client.pages("schemas", catalog_name=catalog)]
-
-    def has_schema(self, catalog: str, schema: str) -> bool:
-        return self._client.find("schemas", f"{catalog}.{schema}") is not None
-
-    def entries(self, catalog: str, schema: str) -> Iterator[Entry]:
-        return map(_entry, self._client.pages("tables", catalog_name=catalog, schema_name=schema))
-
-    def get(self, name: FullName) -> Entry | None:
-        found = self._client.find("tables", str(name)) if all(map(self.rules.name.fullmatch, name)) else None
-        return found and _entry(found)
 
     def create_catalog(self, catalog: str) -> None:
         self._create_container("catalogs", {"name": catalog})
@@ -80,7 +65,7 @@ class UnityCatalog(UnityAccess):
         try:
             self.create(entry)
         except CataliftError:
-            self.create(_entry(old))
+            self.create(entry_of(old))
             self._restore_access(name, grants, old.get("owner"))
             raise
         self._restore_access(name, grants, old.get("owner"))
@@ -102,6 +87,9 @@ class UnityCatalog(UnityAccess):
                 raise
             return False
         return True
+
+    def cancel(self) -> None:
+        pass
 
     def close(self) -> None:
         self._client.close()
@@ -142,31 +130,3 @@ def _column(column: Column, position: int, entry: Entry) -> dict[str, Any]:
         "nullable": column.nullable,
         "partition_index": entry.partition_columns.index(column.name) if partitioned else None,
     }
-
-
-def _entry(info: dict[str, Any]) -> Entry:
-    listed = sorted(info.get("columns") or (), key=lambda column: column.get("position") or 0)
-    partitions = sorted((c["partition_index"], c["name"]) for c in listed if c.get("partition_index") is not None)
-    dependencies = (info.get("view_dependencies") or {}).get("dependencies") or ()
-    parents = (item["table"]["table_full_name"].split(".") for item in dependencies if item.get("table"))
-    location = info.get("storage_location")
-    return Entry(
-        FullName(info["catalog_name"], info["schema_name"], info["name"]),
-        "view" if "VIEW" in (info.get("table_type") or "") else "table",
-        _columns(listed),
-        info.get("comment") or None,
-        info.get("properties") or {},
-        (info.get("data_source_format") or "").lower() or None,
-        location and locations.from_uri(location, "file://"),
-        tuple(name for _, name in partitions),
-        info.get("view_definition"),
-        tuple(FullName(*parts) for parts in parents if len(parts) == len(FullName._fields)),
-    )
-
-
-def _columns(listed: list[dict[str, Any]]) -> tuple[Column, ...]:
-    try:
-        return columns_from_json('{"fields":[' + ",".join(column.get("type_json") or "" for column in listed) + "]}")
-    except CataliftError:
-        # Older servers let other tools register columns with no valid JSON.
-        return tuple(Column(c["name"], types.canonical(c.get("type_text") or ""), c.get("comment")) for c in listed)

@@ -1,0 +1,84 @@
+"""Reads a table or view back from Databricks. The rows stay there."""
+
+from urllib.parse import unquote
+
+import duckdb
+
+from catalift.engines.sessions import Session, as_engine
+from catalift.model import text
+from catalift.model.catalog import Entry, text_seal
+from catalift.model.errors import CataliftError
+from catalift.model.status import Proof
+from catalift.model.steps import CopyTable, CreateView, ObjectStep, PointTable
+from catalift.reconcile.compare import compare
+from catalift.reconcile.options import Options
+from catalift.reconcile.sides import Side
+from catalift.sql.quoting import spark_name
+from catalift.targets.history import cloned_version
+from catalift.targets.statements import rows_of
+
+
+class MismatchError(CataliftError):
+    """The target is not what the source is."""
+
+
+def prove(step: ObjectStep, entry: Entry, session: Session, cursor: duckdb.DuckDBPyConnection) -> Proof:
+    match step:
+        case PointTable():
+            return _pointer(step, entry, session)
+        case CopyTable():
+            return _copy(step, session, cursor)
+        case CreateView():
+            return _view(step, entry, session)
+
+
+def same_location(entry: Entry, location: str | None) -> bool:
+    return location is not None and entry.location in (location, unquote(location))
+
+
+def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
+    table, name = step.source, spark_name(*step.target)
+    if not same_location(entry, table.location):
+        raise MismatchError(f"{entry.name} points at {entry.location}, not at {table.location}")
+    found = [(column.name.lower(), column.type) for column in session.describe(f"SELECT * FROM {name}")]
+    # SQL warehouses cannot read Hive SerDe tables.
+    readable = not step.by_path and table.serde is None
+    if readable:
+        same = found == [(c.name.lower(), c.type) for c in session.describe(f"SELECT * FROM {rows_of(table, False)}")]
+    else:
+        same = not table.columns or [name for name, _ in found] == [column.name.lower() for column in table.columns]
+    if not same:
+        raise MismatchError(f"{entry.name} has other columns than the source", "Run assess, then plan again")
+    if readable and table.partition_columns and table.format != "delta":
+        # Unity Catalog finds partitions by their folders, and Hive by its own list.
+        ours, theirs = (f"SELECT DISTINCT _metadata.file_path FROM {side}" for side in (rows_of(table, False), name))
+        odd = session.run(f"SELECT * FROM (({ours} EXCEPT {theirs}) UNION ALL ({theirs} EXCEPT {ours})) LIMIT 1").values
+        if odd:
+            raise MismatchError(
+                f"its folder does not hold exactly its rows: {odd[0][0]} is read on one side only",
+                f"Copy it, with --copy --include {table.key}",
+            )
+    else:
+        session.run(f"SELECT 1 FROM {name} LIMIT 1")
+    return Proof(f"has the source's {text.count(len(found), 'column')} and its files")
+
+
+def _copy(step: CopyTable, session: Session, cursor: duckdb.DuckDBPyConnection) -> Proof:
+    version = cloned_version(session, step.target) if step.strategy == "clone" else None
+    source = rows_of(step.source, step.by_path) + ("" if version is None else f" VERSION AS OF {version}")
+    engine = as_engine(session)
+    queries = (f"SELECT * FROM {name}" for name in (source, spark_name(*step.target)))
+    ours, theirs = (Side(query, engine.describe(query), engine) for query in queries)
+    comparison = compare(cursor, ours, theirs, Options(samples=0))
+    if not comparison.matches:
+        fix = "If the source was being written, run again"
+        raise MismatchError(f"its copy differs from the source: {comparison.summary}", fix)
+    rows = comparison.source_rows
+    return Proof(f"has the source's {text.count(rows, 'row')}", rows, step.source.data_version)
+
+
+def _view(step: CreateView, entry: Entry, session: Session) -> Proof:
+    names = [column.name for column in session.describe(f"SELECT * FROM {spark_name(*step.target)}")]
+    if text_seal(entry.text or "") != text_seal(step.text) or names != [column.name for column in step.source.columns]:
+        raise MismatchError(f"{entry.name} has another text or other columns than planned")
+    return Proof(f"resolves in the target, with the same {text.count(len(names), 'column')}")

@@ -1,0 +1,156 @@
+"""Tables and views on Databricks, where a step is SQL statements and its proof is a query."""
+
+from msgspec.structs import replace
+
+from catalift.apply.copying import CopiedFiles
+from catalift.apply.databricks_proofs import MismatchError, prove, same_location
+from catalift.apply.removals import EntryRemoval
+from catalift.apply.scheduler import Action
+from catalift.apply.workshop import Workshop
+from catalift.engines.sessions import StatementError
+from catalift.model.catalog import UPGRADED_TO, VERSION, Entry, is_mark
+from catalift.model.errors import CataliftError
+from catalift.model.names import FullName
+from catalift.model.permissions import Asset
+from catalift.model.status import Proof
+from catalift.model.steps import CopyTable, DropEntry, ObjectStep, PointTable
+from catalift.sql.quoting import spark_name
+from catalift.targets import statements
+from catalift.targets.databricks import Databricks
+from catalift.targets.history import cloned_version
+from catalift.targets.syncing import check_synced
+
+
+def action_on_databricks(step: ObjectStep | DropEntry, shop: Workshop) -> Action:
+    assert isinstance(shop.target, Databricks)
+    return _Removal(step, shop.target) if isinstance(step, DropEntry) else _Creation(step, shop, shop.target)
+
+
+class _Creation:
+    def __init__(self, step: ObjectStep, shop: Workshop, target: Databricks) -> None:
+        self._step, self._shop, self._target = step, shop, target
+        self._marks = statements.marks_of(step, shop.source)
+        self._files: CopiedFiles | None = None
+        if isinstance(step, CopyTable) and step.by_catalift:
+            # Databricks takes the properties from the log. Setting them there would be a commit that is not ours.
+            self._files = CopiedFiles(step, shop, step.properties | self._marks)
+        self._proof: Proof | None = None
+
+    def look(self) -> Proof | None:
+        entry = self._target.get(self._step.target)
+        current = self._is_current(entry)
+        if self._files:
+            proof = self._files.look()
+            return proof if current else None
+        if entry and current and self._proof is None:
+            try:
+                self._proof = prove(self._step, entry, self._target.session, self._shop.cursor)
+            except MismatchError:
+                # The source has moved on in a way that its metadata does not show.
+                return None
+        return self._proof if current and self._source_is_marked() else None
+
+    def do(self) -> None:
+        step, session = self._step, self._target.session
+        if self._files:
+            self._files.do()
+        if self._proof is None:
+            self._create()
+        if self._proof is None and not self._files:
+            entry = self._target.get(step.target)
+            if entry is None:
+                raise CataliftError(f"{step.target} is not there, although its statements succeeded")
+            try:
+                self._proof = prove(step, entry, session, self._shop.cursor)
+            except MismatchError:
+                # A pointer that gives wrong rows is worse than none, and dropping it deletes nothing.
+                if isinstance(step, PointTable):
+                    self._target.delete(step.target)
+                    _unmark(self._target, "table", step.source.full_name if not step.by_path else None, step.target)
+                raise
+        if not self._source_is_marked():
+            session.run(statements.source_mark(step))
+
+    def _is_current(self, entry: Entry | None) -> bool:
+        """Whether the entry is this version of this object. Also notes what the statements would replace."""
+        step = self._step
+        if entry is None:
+            self._step = replace(step, replaces=None)
+            return False
+        held = entry.held()
+        # SYNC and the statement that marks its table are two, and a run can end between them.
+        unmarked = held.origin is None and isinstance(step, PointTable) and same_location(entry, step.source.location)
+        if not (unmarked or self._shop.origin_of(step.source).same_as(held.origin)):
+            raise CataliftError(f"{held.name} exists, and catalift did not make it from this", "Run plan again")
+        if held.edited:
+            raise CataliftError(f"{held.name} is not as catalift wrote it", "Exclude it, or drop that and run again")
+        if held.copied and not isinstance(step, CopyTable):
+            raise CataliftError(f"{held.name} is a copy, which this would replace", "Run plan again")
+        if held.copied and not self._files and self._proof is None:
+            cloned_version(self._target.session, step.target)
+        self._step = replace(step, replaces=held.made_as)
+        if self._files:
+            return held.copied and same_location(entry, step.location if isinstance(step, CopyTable) else None)
+        return entry.properties.get(VERSION) == self._marks[VERSION]
+
+    def _create(self) -> None:
+        step, asset = self._step, Asset("table", self._step.target)
+        before = self._target.permissions(asset) if statements.drops_first(step) else None
+        for statement in statements.creation(step, self._shop.source):
+            rows = self._target.session.run(statement)
+            if statement.startswith("SYNC "):
+                check_synced(rows, "SUCCESS")
+        if before:
+            self._target.change_grants(asset, before.grants, {})
+            if before.owner and before.owner != before.creator:
+                self._target.set_owner(asset, before.owner)
+
+    def _source_is_marked(self) -> bool:
+        step = self._step
+        if not statements.is_marked_in_source(step):
+            return True
+        return _properties(self._target, step.source.full_name).get(UPGRADED_TO) == str(step.target)
+
+
+class _Removal:
+    """Wraps the removal of an entry with what only Databricks can tell, and takes the mark off the source."""
+
+    def __init__(self, step: DropEntry, target: Databricks) -> None:
+        self._step, self._target, self._removal = step, target, EntryRemoval(step, target)
+
+    def look(self) -> Proof | None:
+        step, proof = self._step, self._removal.look()
+        source = self._source()
+        if proof is None and step.copied_from and not step.copy:
+            cloned_version(self._target.session, step.target)
+            if step.marked and source is None:
+                raise CataliftError(
+                    "its source is gone, so its copy is all that is left", "If it is not needed, drop it"
+                )
+        return None if source and source.get(UPGRADED_TO) == str(step.target) else proof
+
+    def _source(self) -> dict[str, str] | None:
+        try:
+            return _properties(self._target, self._step.marked) if self._step.marked else None
+        except StatementError as error:
+            if "NOT_FOUND" not in error.code:
+                raise
+            return None
+
+    def do(self) -> None:
+        step = self._step
+        self._removal.do()
+        if self._source():
+            _unmark(self._target, "view" if step.is_view else "table", step.marked, step.target)
+
+
+def _unmark(target: Databricks, kind: str, source: FullName | None, upgraded_to: FullName) -> None:
+    """A pointed Delta table shares its log with its source, so the target's marks are there too."""
+    properties = _properties(target, source) if source else {}
+    if source and properties.get(UPGRADED_TO) == str(upgraded_to):
+        keys = [key for key in properties if is_mark(key) and not key.startswith("databricks.")]
+        target.session.run(statements.unset(kind, source, keys))
+
+
+def _properties(target: Databricks, name: FullName) -> dict[str, str]:
+    return {row[0]: row[1] for row in target.session.run(f"SHOW TBLPROPERTIES {spark_name(*name)}").values}

@@ -1,0 +1,20 @@
+"""All that the planner knows of the target."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from catalift.model.catalog import Holdings, Rules
+from catalift.model.status import Outcome
+
+
+class Destination(msgspec.Struct, frozen=True):
+    rules: Rules
+    address: str | None = None
+    storage: str | None = None
+    holdings: Holdings | None = None
+    """None where there is no target to ask."""
+    outcomes: Mapping[str, Outcome] = {}
+    """What earlier runs did there, by name."""
+    is_foreign: bool = False
+    """Whether it is a Databricks workspace that does not have the source's tables under their own names."""

@@ -1,0 +1,110 @@
+"""Unity Catalog on Databricks as a target: read over REST, and changed only by SQL."""
+
+import threading
+from collections.abc import Collection, Iterator
+
+from catalift.engines.sessions import Session, SparkLike, StatementError, open_session
+from catalift.model.catalog import DATABRICKS, Entry
+from catalift.model.names import FullName
+from catalift.model.permissions import Asset, ByPrincipal, Permissions
+from catalift.targets import statements
+from catalift.targets.grant_statements import grant_statements, owner_statement
+from catalift.workspace.client import open_workspace, segment
+from catalift.workspace.errors import RefusedError
+from catalift.workspace.unity_api import BASE, UnityApi, WorkspaceRest
+
+_SECURABLES = {"view": "table"}
+
+
+class Databricks(UnityApi):
+    rules = DATABRICKS
+    storage: str | None = None
+
+    def __init__(self, address: str, engine: str | SparkLike | None = None) -> None:
+        self.workspace = open_workspace(address)
+        self.rest = WorkspaceRest(self.workspace)
+        super().__init__(self.rest)
+        self.address = self.workspace.address
+        self._engine = engine
+        self._session: Session | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def session(self) -> Session:
+        """Opened on first use, so that a plan starts no warehouse."""
+        with self._opening:
+            self._session = self._session or open_session(self._engine or self.workspace)
+            return self._session
+
+    def cancel(self) -> None:
+        if self._session:
+            self._session.cancel()
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+        self.workspace.close()
+
+    def schemas(self, catalog: str) -> list[str]:
+        """A catalog can be visible to someone who may not look inside."""
+        try:
+            return super().schemas(catalog)
+        except RefusedError as error:
+            if error.status != 403:
+                raise
+            return []
+
+    def entries(self, catalog: str, schema: str) -> Iterator[Entry]:
+        try:
+            yield from super().entries(catalog, schema)
+        except RefusedError as error:
+            if error.status != 403:
+                raise
+
+    def create_catalog(self, catalog: str) -> None:
+        self.session.run(statements.create_catalog(catalog))
+
+    def create_schema(self, catalog: str, schema: str, comment: str | None, properties: dict[str, str]) -> None:
+        self.session.run(statements.create_schema(catalog, schema, comment, properties))
+
+    def delete(self, name: FullName) -> None:
+        if entry := self.get(name):
+            self.session.run(statements.drop(entry.kind, *name))
+
+    def delete_if_empty(self, catalog: str, schema: str | None = None) -> bool:
+        try:
+            # Every new catalog comes with this schema.
+            if schema is None and self.schemas(catalog) == ["default"]:
+                self.session.run(statements.drop("schema", catalog, "default"))
+            self.session.run(statements.drop(*(("schema", catalog, schema) if schema else ("catalog", catalog))))
+        except StatementError as error:
+            if "NOT_EMPTY" not in error.code and "not empty" not in error.cause:
+                raise
+            return False
+        return True
+
+    def permissions(self, asset: Asset) -> Permissions | None:
+        kind = _SECURABLES.get(asset.kind, asset.kind)
+        info = self.rest.find(f"{kind}s", str(asset))
+        if info is None:
+            return None
+        grants: dict[str, set[str]] = {}
+        path = f"{BASE}/permissions/{kind}/{segment(str(asset))}"
+        for given in self.workspace.pages(path, "privilege_assignments", max_results=0):
+            grants.setdefault(given["principal"], set()).update(p.replace("_", " ") for p in given["privileges"])
+        held = {who: tuple(sorted(privileges)) for who, privileges in grants.items() if privileges}
+        return Permissions(info.get("owner"), held, info.get("created_by"))
+
+    def change_grants(self, asset: Asset, add: ByPrincipal, remove: ByPrincipal) -> None:
+        for statement in grant_statements(asset, add, remove):
+            self.session.run(statement)
+
+    def set_owner(self, asset: Asset, owner: str) -> None:
+        self.session.run(owner_statement(asset, owner))
+
+    def unknown_principals(self, names: Collection[str]) -> set[str]:
+        """A workspace cannot list all of its account's principals, so none is known to be unknown."""
+        return set()
+
+    def enforces_access(self) -> bool:
+        return True

@@ -1,0 +1,106 @@
+"""Everything that a plan needs of Databricks and lacks, found at once and before anything is changed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from catalift.model import locations, text
+from catalift.model.errors import CataliftError, FatalError
+from catalift.model.plans import Obstacle, Plan
+from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, ObjectStep, PointTable
+from catalift.sql.quoting import spark_name
+from catalift.targets import statements
+from catalift.targets.databricks import Databricks
+from catalift.targets.syncing import check_synced
+
+_THREADS = 8
+_Securable = tuple[str, str]
+
+
+def obstacles(target: Databricks, plan: Plan) -> list[Obstacle]:
+    assignment = target.rest.find("current-metastore-assignment")
+    if not (assignment and assignment.get("metastore_id")):
+        return [Obstacle(f"{target.workspace.host} has no metastore", "Ask an account admin to assign one")]
+    needs = _privileges_needed(plan, assignment["metastore_id"])
+    found = list(_uncovered(target, plan, needs))
+    me = target.workspace.call("GET", "/api/2.0/preview/scim/v2/Me")
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return found + [o for o in pool.map(lambda on: _lacking(target, me, on, needs[on]), sorted(needs)) if o]
+
+
+def _privileges_needed(plan: Plan, metastore: str) -> dict[_Securable, set[str]]:
+    """Whoever makes a catalog or schema owns it, so only those that exist already are asked about."""
+    needs: dict[_Securable, set[str]] = defaultdict(set)
+    made = {step.id for step in plan.steps if isinstance(step, CreateCatalog | CreateSchema)}
+    for step in plan.steps:
+        if isinstance(step, CreateCatalog):
+            needs["metastore", metastore].add("CREATE CATALOG")
+        elif isinstance(step, CreateSchema) and step.catalog not in made:
+            needs["catalog", step.catalog] |= {"USE CATALOG", "CREATE SCHEMA"}
+        elif isinstance(step, ObjectStep) and (schema := ".".join(step.target[:2])) not in made:
+            needs["catalog", step.target.catalog].add("USE CATALOG")
+            needs["schema", schema] |= {"USE SCHEMA", "CREATE TABLE"}
+    return needs
+
+
+def _uncovered(target: Databricks, plan: Plan, needs: dict[_Securable, set[str]]) -> Iterator[Obstacle]:
+    """An external table needs an external location above it."""
+    places = [step.source.location for step in plan.steps if isinstance(step, PointTable)]
+    places += [step.location for step in plan.steps if isinstance(step, CopyTable)]
+    if not any(places):
+        return
+    known = {locations.normalize(found["url"]): found["name"] for found in target.rest.pages("external-locations")}
+    outside: dict[str, int] = defaultdict(int)
+    for place in filter(None, places):
+        if name := next((known[folder] for folder in (place, *locations.ancestors(place)) if folder in known), None):
+            needs["external_location", name].add("CREATE EXTERNAL TABLE")
+        else:
+            outside[place.rpartition("/")[0]] += 1
+    for folder, tables in outside.items():
+        yield Obstacle(
+            f"No external location covers {folder}, which holds {text.count(tables, 'table')}",
+            "Plan with --credential NAME to create it, or see plan --locations sql",
+        )
+
+
+def _lacking(target: Databricks, me: Any, securable: _Securable, wanted: set[str]) -> Obstacle | None:
+    kind, name = securable
+    user = me["userName"]
+    selves = {user.lower(), *(group.get("display", "").lower() for group in me.get("groups") or ())}
+    try:
+        info = target.rest.find(
+            *(("metastore_summary",) if kind == "metastore" else (f"{kind}s".replace("_", "-"), name))
+        )
+        if info and (info.get("owner") or "").lower() in selves:
+            return None
+        answer = target.rest.find("effective-permissions", kind, name, principal=user) or {}
+    except FatalError:
+        raise
+    except CataliftError:
+        answer = {}
+    assignments = answer.get("privilege_assignments") or ()
+    held = {p["privilege"].replace("_", " ") for given in assignments for p in given.get("privileges") or ()}
+    if "ALL PRIVILEGES" in held or wanted <= held:
+        return None
+    missing = ", ".join(sorted(wanted - held))
+    on = kind.replace("_", " ").upper() + ("" if kind == "metastore" else f" {spark_name(*name.split('.'))}")
+    return Obstacle(f"{user} lacks {missing} on {on}", f"GRANT {missing} ON {on} TO {spark_name(user)}")
+
+
+def dry_runs(target: Databricks, plan: Plan) -> list[Obstacle]:
+    """What SYNC would refuse. It can be asked only about a schema that exists."""
+    made = {step.id for step in plan.steps}
+    steps = [s for s in plan.steps if isinstance(s, PointTable) and statements.is_sync(s)]
+
+    def attempt(step: PointTable) -> Obstacle | None:
+        try:
+            check_synced(target.session.run(f"{statements.sync(step)} DRY RUN"), "DRY_RUN_SUCCESS")
+        except FatalError:
+            raise
+        except CataliftError as error:
+            return Obstacle(f"{step.source.key}: {error.cause}", error.fix)
+        return None
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return [o for o in pool.map(attempt, [s for s in steps if ".".join(s.target[:2]) not in made]) if o]

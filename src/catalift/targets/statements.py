@@ -1,0 +1,193 @@
+"""Steps as Databricks SQL. ``apply`` runs the very statements that ``plan --sql`` prints."""
+
+from collections.abc import Mapping
+
+from catalift.model import locations, types
+from catalift.model.catalog import DATABRICKS, TEXT_SEAL, UPGRADED_TO, VERSION, Origin, carried, marks, text_seal
+from catalift.model.digest import digest
+from catalift.model.names import HIVE_CATALOG, FullName
+from catalift.model.objects import Column, Table
+from catalift.model.status import COPIES, definition_of
+from catalift.model.steps import CopyTable, CreateView, ObjectStep, PointTable
+from catalift.sql.quoting import spark_name, spark_string
+from catalift.storage.delta_metadata import MAPPING_MODE, needs_mapping
+
+
+def create_catalog(catalog: str) -> str:
+    return f"CREATE CATALOG IF NOT EXISTS {spark_name(catalog)}"
+
+
+def create_schema(catalog: str, schema: str, comment: str | None, properties: Mapping[str, str]) -> str:
+    head = f"CREATE SCHEMA IF NOT EXISTS {spark_name(catalog, schema)}"
+    return _clauses(head, _comment(comment), _pairs("WITH DBPROPERTIES", properties))
+
+
+def drop(kind: str, *name: str) -> str:
+    """Never with CASCADE, so a schema or catalog that holds anything stays."""
+    return f"DROP {kind.upper()} IF EXISTS {spark_name(*name)}"
+
+
+def marks_of(step: ObjectStep, source: str) -> dict[str, str]:
+    """The properties by which catalift, and UCX, know the object in the target."""
+    found = marks(Origin.of(source, step.source), step.strategy)
+    if isinstance(step, CreateView):
+        found[TEXT_SEAL] = text_seal(step.text)
+    if isinstance(step, CopyTable) and step.by_catalift:
+        return found
+    data = step.source.data_version if isinstance(step, CopyTable) else None
+    extra = step.properties if isinstance(step, CopyTable) else step.text if isinstance(step, CreateView) else None
+    return found | {VERSION: digest(definition_of(step.source, step.strategy in COPIES), data, extra)}
+
+
+def creation(step: ObjectStep, source: str) -> list[str]:
+    """The statements that make an object, or bring it up to date."""
+    ours = marks_of(step, source)
+    if isinstance(step, CreateView):
+        return [_view(step, ours)]
+    made = _point(step, ours) if isinstance(step, PointTable) else _copy(step, ours)
+    return [drop("table", *step.target), *made] if drops_first(step) else made
+
+
+def drops_first(step: ObjectStep) -> bool:
+    """OR REPLACE on a table that points at the source would overwrite the source's files."""
+    return step.replaces == "point" and not is_sync(step)
+
+
+def is_prewritten(step: CopyTable) -> bool:
+    """Whether Databricks only registers a copy that catalift has written."""
+    return step.by_catalift and step.by_path and bool(_location(step))
+
+
+def is_sync(step: ObjectStep) -> bool:
+    """SYNC refuses Hive SerDe tables, and knows only the workspace's own metastore."""
+    return isinstance(step, PointTable) and not step.by_path and step.source.serde is None
+
+
+def sync(step: PointTable) -> str:
+    external = " AS EXTERNAL" if step.source.managed else ""
+    return f"SYNC TABLE {spark_name(*step.target)}{external} FROM {spark_name(*step.source.full_name)}"
+
+
+def is_marked_in_source(step: ObjectStep) -> bool:
+    return not step.by_path and step.source.catalog == HIVE_CATALOG
+
+
+def source_mark(step: ObjectStep) -> str:
+    """Tells UCX, and anyone who looks, where the Hive object went."""
+    return _set(step.source.kind, step.source.full_name, {UPGRADED_TO: str(step.target)})
+
+
+def unset(kind: str, name: FullName, keys: list[str]) -> str:
+    listed = ", ".join(map(spark_string, sorted(keys)))
+    return f"ALTER {kind.upper()} {spark_name(*name)} UNSET TBLPROPERTIES IF EXISTS ({listed})"
+
+
+def rows_of(table: Table, by_path: bool) -> str:
+    """What follows FROM to read a source table."""
+    if not by_path:
+        return spark_name(*table.full_name)
+    if table.format == "delta":
+        return spark_name("delta", table.location or "")
+    schema = ", ".join(
+        f"{spark_name(c.name)} {types.render(types.parse(c.type), comments=False)}" for c in table.columns
+    )
+    options = {**_reader_options(table), "format": table.format, "schema": schema, "schemaEvolutionMode": "none"}
+    named = "".join(f", {spark_name(key)} => {spark_string(value)}" for key, value in options.items())
+    return f"read_files({spark_string(table.location or '')}{named})"
+
+
+def _point(step: PointTable, ours: dict[str, str]) -> list[str]:
+    table = step.source
+    if is_sync(step):
+        return [sync(step), _set("table", step.target, ours)]
+    if table.format == "delta":
+        return [_over_delta(step.target, table.location), _set("table", step.target, ours)]
+    columns = ",\n".join(f"  {spark_name(c.name)} {types.render(types.parse(c.type))}{_note(c)}" for c in table.columns)
+    return [
+        _clauses(
+            f"CREATE TABLE {spark_name(*step.target)} (\n{columns}\n)",
+            f"USING {table.format.upper()}",
+            _pairs("OPTIONS", _reader_options(table)),
+            _partitioning(table),
+            f"LOCATION {spark_string(table.location or '')}",
+            _comment(table.comment),
+            _pairs("TBLPROPERTIES", carried(table.properties) | ours),
+        )
+    ]
+
+
+def _reader_options(table: Table) -> dict[str, str]:
+    return carried(table.options) if table.serde is None else {}
+
+
+def _over_delta(name: FullName, location: str | None) -> str:
+    """The log gives the columns, the comment and the properties."""
+    return f"CREATE TABLE IF NOT EXISTS {spark_name(*name)} USING DELTA LOCATION {spark_string(location or '')}"
+
+
+def _copy(step: CopyTable, ours: dict[str, str]) -> list[str]:
+    table, create = step.source, _create(step, "TABLE")
+    if is_prewritten(step):
+        return [_over_delta(step.target, step.location)]
+    if step.strategy == "clone":
+        properties = _pairs("TBLPROPERTIES", step.properties | ours)
+        clone = _clauses(f"{create} DEEP CLONE {rows_of(table, step.by_path)}", properties, _location(step))
+        # A clone does not take the table's comment.
+        comment = f"COMMENT ON TABLE {spark_name(*step.target)} IS {spark_string(table.comment or '')}"
+        return [clone, comment] if table.comment else [clone]
+    mapping = {MAPPING_MODE: "name"} if needs_mapping(table.columns) else {}
+    return [
+        _clauses(
+            create,
+            "USING DELTA",
+            _partitioning(table),
+            _location(step),
+            _comment(table.comment),
+            _pairs("TBLPROPERTIES", carried(table.properties) | mapping | step.properties | ours),
+            f"AS SELECT * FROM {rows_of(table, step.by_path)}",
+        )
+    ]
+
+
+def _view(step: CreateView, ours: dict[str, str]) -> str:
+    view = step.source
+    columns = ", ".join(spark_name(column.name) + _note(column) for column in view.columns)
+    # In a script the semicolon then has a line of its own, in case the text ends in a comment.
+    query = f"AS {step.text.rstrip().rstrip(';')}\n"
+    head = f"{_create(step, 'VIEW')} ({columns})"
+    return _clauses(head, _comment(view.comment), _pairs("TBLPROPERTIES", carried(view.properties) | ours), query)
+
+
+def _create(step: ObjectStep, what: str) -> str:
+    return f"CREATE {'OR REPLACE ' if step.replaces in ('copy', 'view') else ''}{what} {spark_name(*step.target)}"
+
+
+def _set(kind: str, name: FullName, properties: Mapping[str, str]) -> str:
+    return f"ALTER {kind.upper()} {spark_name(*name)} {_pairs('SET TBLPROPERTIES', properties)}"
+
+
+def _clauses(*clauses: str) -> str:
+    return "\n".join(filter(None, clauses))
+
+
+def _comment(comment: str | None) -> str:
+    return f"COMMENT {spark_string(comment)}" if comment else ""
+
+
+def _note(column: Column) -> str:
+    return f" {_comment(column.comment)}".rstrip()
+
+
+def _partitioning(table: Table) -> str:
+    return f"PARTITIONED BY ({', '.join(map(spark_name, table.partition_columns))})" if table.partition_columns else ""
+
+
+def _location(step: CopyTable) -> str:
+    """A copy that was planned into storage which Databricks cannot reach is a managed table there."""
+    reachable = step.location is not None and locations.scheme_of(step.location) in DATABRICKS.governs
+    return f"LOCATION {spark_string(step.location or '')}" if reachable else ""
+
+
+def _pairs(keyword: str, pairs: Mapping[str, str]) -> str:
+    listed = ", ".join(f"{spark_string(key)} = {spark_string(value)}" for key, value in sorted(pairs.items()))
+    return f"{keyword} ({listed})" if pairs else ""
