@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sqlite3
 import statistics
 import tempfile
@@ -88,8 +87,6 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     few, many, runs = options.tables, options.database_tables, options.runs
-    # The test servers give up Java's optimizing compiler to start sooner, which would slow the peer.
-    os.environ["_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=4"
 
     with postgres_server() as postgres:
         database = postgres.create_database()

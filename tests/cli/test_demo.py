@@ -16,8 +16,10 @@ def test_the_demo_migrates_explains_and_its_suggestions_work(estate, monkeypatch
     blocked = [item for item in objects if item["state"] == "blocked"]
     assert blocked
     assert all(item["reason"] in ended.out and item["fix"] in ended.out for item in blocked)
+    assert "6 pairs: 6 matching" in ended.out
+    assert "1 changed" in ended.out
     assert catalift("demo").code == 0
-    change, *suggestions = (shlex.split(line) for line in ended.out.partition("Try next:\n")[2].splitlines())
+    change, *suggestions = (shlex.split(line) for line in ended.out.partition("of your own:\n")[2].splitlines())
     monkeypatch.chdir(change[1])
     for words in suggestions:
         tried = catalift(*words[words.index("catalift") + 1 :])

@@ -181,12 +181,13 @@ class _View:
 
     def _check(self) -> None:
         """The targets accept any text as a view, so it is resolved here, against the columns that they hold."""
-        from catalift.sql.resolve import output_columns
+        from catalift.sql.resolve import UNKNOWN, output_columns
 
         if self._checked:
             return
-        wanted, found = len(self._step.source.columns), len(output_columns(self._step.text, self._columns_of))
-        if found != wanted:
+        outputs = output_columns(self._step.text, self._columns_of)
+        wanted, found = len(self._step.source.columns), len(outputs)
+        if found != wanted and UNKNOWN not in outputs:
             raise CataliftError(
                 f"its query gives {text.count(found, 'column')} where the view has {wanted}",
                 "Create the view again in the source",

@@ -10,11 +10,15 @@ from typer import Argument, Exit
 
 from catalift.cli import options as o
 from catalift.cli.migrating import make_plan, run_apply, run_assess
+from catalift.cli.reconcile_summaries import show_pair, show_run
 from catalift.cli.screen import Screen
 from catalift.cli.settings import Settings
 from catalift.migration import DEFAULT_STATE
+from catalift.reconcile.options import Options
 
+_EXPORTED, _EXPORT, _KEY = "main.sales.products", "products.csv", "product_id"
 _NEXT = (
+    f"reconcile {_EXPORTED} {_EXPORT} --key {_KEY}",
     "status",
     'sql "SELECT object, code, message FROM findings"',
     'sql --on target "SELECT * FROM main.finance.against_budget"',
@@ -31,7 +35,7 @@ def demo(
     from catalift.demo.estate import build
 
     screen = Screen(as_json)
-    source = build(folder)
+    source = build(folder, _EXPORT)
     settings = Settings(state or str(folder / DEFAULT_STATE), source, str(folder / "unity"), catalog="main")
     screen.line(f"Harbour Roasters keeps its Hive metastore and its files in {folder}.")
     screen.line("A few of its objects cannot migrate, on purpose.")
@@ -40,10 +44,20 @@ def demo(
     screen.line()
     result = run_apply(screen, settings, make_plan(settings), yes=True)
     screen.line()
-    screen.line("Try next:", bold=True)
+    screen.line("The proof: every row of each table, against its source", bold=True)
+    proof = settings.migration().reconcile()
+    show_run(screen, proof, everything=True)
+    screen.line()
+    screen.line(f"A planted difference: one price in {_EXPORT} is a cent too high", bold=True)
+    planted = settings.migration().reconcile(_EXPORTED, folder / _EXPORT, Options(key=(_KEY,)))
+    show_pair(screen, planted.pairs[0], everything=False)
+    screen.line()
+    screen.line(f"Try next, and edit {_EXPORT} to plant differences of your own:", bold=True)
     program = "uv run catalift" if "UV" in os.environ else "catalift"
     screen.line(f"  cd {shlex.quote(str(folder))}")
     flag = f" --state {shlex.quote(os.path.abspath(state))}" if state else ""
     screen.table([f"{program} {command}{flag}"] for command in _NEXT)
-    screen.document(msgspec.structs.asdict(result) | {"state": os.path.abspath(settings.state)})
-    raise Exit(1 if result.failed else 0)
+    screen.document(
+        msgspec.structs.asdict(result) | {"state": os.path.abspath(settings.state), "matches": proof.matches}
+    )
+    raise Exit(1 if result.failed or not proof.matches else 0)

@@ -42,14 +42,19 @@ CREATE TABLE orders AS
 """
 
 
-def build(folder: Path) -> str:
-    """Writes the estate into an empty folder, unless it is there already, and returns its metastore's address."""
+def build(folder: Path, export: str) -> str:
+    """Writes the estate into an empty folder, unless it is there already, and returns its metastore's address.
+
+    Beside it goes an export of the products, in which one price is wrong.
+    """
     metastore = folder.resolve() / _METASTORE
     if not (metastore.exists() and (folder / "lake").is_dir()):
         if folder.exists() and any(folder.iterdir()):
             raise FatalError(f"{folder} is not empty", "Give the demo a new folder")
         with closing(duck.connect()) as connection:
             write_metastore(metastore, list(_objects(connection, locations.from_user(str(metastore.parent)))))
+            planted = "SELECT * REPLACE (price + 0.01 * (product_id = 7)::INTEGER AS price) FROM products"
+            connection.sql(f"{planted} ORDER BY product_id").write_csv(str(metastore.with_name(export)))
     return f"sqlite:///{metastore}"
 
 
