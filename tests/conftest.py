@@ -12,7 +12,7 @@ from tests.servers.spark import connect_session, spark_server
 from tests.servers.unity import unity_catalog
 from tests.support import Estate
 
-SERVERS = {"glue", "postgres", "mysql", "hive", "hive3", "spark", "spark_address", "unity", "unity_open"}
+SERVERS = {"glue", "realm", "postgres", "mysql", "hive", "hive3", "spark", "spark_address", "unity", "unity_open"}
 
 os.environ.update(ENVIRONMENT)
 

@@ -2,9 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.servers import hive, java, mysql, postgres, spark, unity
+from tests.servers import hive, java, kerberos, mysql, postgres, spark, unity
 
 DOWNLOADS = (
+    kerberos.PROGRAMS,
     java.JAVA,
     unity.JARS,
     spark.JARS,

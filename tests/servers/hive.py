@@ -65,7 +65,13 @@ class Metastore:
 
 @contextmanager
 def hive_metastore(
-    database: Database, version: Version = "2.3", *, warehouse: Path | None = None, settings: Mapping[str, str] = {}
+    database: Database,
+    version: Version = "2.3",
+    *,
+    warehouse: Path | None = None,
+    settings: Mapping[str, str] = {},
+    hadoop: Mapping[str, str] = {},
+    krb5_conf: Path | None = None,
 ) -> Iterator[Metastore]:
     """Serve `database`, which is empty or already holds a metastore of this version."""
     with scratch("hive") as folder, free_port() as port:
@@ -81,9 +87,12 @@ def hive_metastore(
             SETTINGS | (SETTINGS_3 if version == "3.1" else {}) | {"hive.metastore.warehouse.dir": f"file:{warehouse}"}
         )
         (folder / "hive-site.xml").write_text(_xml({**site, **connection, **settings}))
+        (folder / "core-site.xml").write_text(_xml(hadoop))
         class_path = [folder, *database.driver.jars.fetch(), *_jars(version)]
         _create_missing_tables(connection, class_path, folder)
         command = [*java.command("org.apache.hadoop.hive.metastore.HiveMetaStore", class_path, folder), "-p", str(port)]
+        if krb5_conf:
+            command.insert(1, f"-Djava.security.krb5.conf={krb5_conf}")
         with serve(f"Hive {version}", command, folder, ready=lambda: listening(port), env=java.environment()) as log:
             yield Metastore(port, database, warehouse, log)
 

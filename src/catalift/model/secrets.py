@@ -12,7 +12,7 @@ _WORDS = (
 )
 _SECRET_KEY = re.compile(rf"{_WORDS}(?![a-z]*(?:_?count|izer|ized))|(?:^|[._-])(?:pass|sas|auth)(?:$|[._-])", re.I)
 # A password may hold any character, "@" and "/" included, so it runs to the last "@" of the word.
-_IN_ADDRESS = re.compile(r"(://[^\s:/@]*:)(?!\d+[/?;]\S*$)\S*(?=@)")
+_IN_ADDRESS = re.compile(r"(://[^\s:/@]*:)(?!\d+[/?;]\S*$|\d+(?:,thrift://\S+)?\?principal=)\S*(?=@)")
 _IN_ORACLE_ADDRESS = re.compile(r"(jdbc:oracle:\w+:[^\s/@]+/)\S*(?=@)", re.I)
 _IN_PAIR = re.compile(rf"""((?:{_WORDS}|\bsig) ?= ?)(?:\{{[^}}]*\}}|"[^"]*"|'[^']*'|[^\s&;'"]+)""", re.I)
 

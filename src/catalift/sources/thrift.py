@@ -11,7 +11,7 @@ from catalift.model.objects import Column, Function, HiveObject, Schema, Table, 
 from catalift.sources.columns import hive_column
 from catalift.sources.decoder import decode_function, decode_relation, decode_schema, tracks_partitions
 from catalift.sources.stored import StoredPartition, StoredTable
-from catalift.sources.thrift_client import IDL, Client, RefusedError, parse_servers
+from catalift.sources.thrift_client import IDL, Client, RefusedError, parse_address
 
 CONNECTIONS = 4
 TABLES_PER_CALL = 50
@@ -23,14 +23,15 @@ _CAPABILITIES = IDL.ClientCapabilities([IDL.ClientCapability.INSERT_ONLY_TABLES]
 
 class ThriftSource:
     def __init__(self, address: str) -> None:
-        self._servers = parse_servers(address)
+        self._servers, self._principal = parse_address(address)
         # Servers of one metastore may be listed in any order.
         self.address = ",".join(map(str, sorted(self._servers)))
+        self.address += f"?principal={self._principal}" if self._principal else ""
 
     def read(self, selection: Selection) -> Iterator[HiveObject]:
         pool = ThreadPoolExecutor(CONNECTIONS, "metastore")
         try:
-            with closing(Client(self._servers)) as client:
+            with closing(Client(self._servers, self._principal)) as client:
                 yield from _Reader(client, selection).read(pool)
         finally:
             pool.shutdown(cancel_futures=True)

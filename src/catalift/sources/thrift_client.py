@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import thriftpy2
 from thriftpy2.protocol import TBinaryProtocolFactory
@@ -24,6 +25,8 @@ RECONNECT_PAUSES = (0.2, 1.0, 3.0)
 _ATTEMPTS = 3
 
 _SERVER = re.compile(r"\s*(?:thrift://)?(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?/?\s*")
+_PRINCIPAL = re.compile(r"principal=([^\s&;:]+)", re.I)
+_OPTION = "?principal=hive/_HOST@REALM"
 _BROKEN_LINE = (OSError, TException, ProtocolError)
 _USE_DATABASE = "Give the address of the metastore's database instead"
 _CHECK_PORT = "Use the address in hive.metastore.uris; its port is usually 9083"
@@ -37,7 +40,16 @@ class Server(NamedTuple):
         return f"thrift://[{self.host}]:{self.port}" if ":" in self.host else f"thrift://{self.host}:{self.port}"
 
 
-def parse_servers(address: str) -> list[Server]:
+def parse_address(address: str) -> tuple[list[Server], str | None]:
+    """The servers, and the Kerberos principal that they run as, if any."""
+    servers, _, option = address.partition("?")
+    principal = _PRINCIPAL.fullmatch(unquote(option).strip())
+    if option and not principal:
+        raise FatalError("The thrift address has a malformed option", f"Its only one is for Kerberos: {_OPTION}")
+    return _parse_servers(servers), principal[1] if principal else None
+
+
+def _parse_servers(address: str) -> list[Server]:
     """Reads one address, or several with commas between them as in ``hive.metastore.uris``."""
     servers = []
     for text in address.lower().strip(", \n").split(","):
@@ -81,8 +93,9 @@ class _Line:
 
 
 class Client:
-    def __init__(self, servers: Sequence[Server]) -> None:
+    def __init__(self, servers: Sequence[Server], principal: str | None = None) -> None:
         self._servers = list(servers)
+        self._principal = principal
         self._local = threading.local()
         self._lines: list[_Line] = []
         self._has_connected = False
@@ -122,12 +135,17 @@ class Client:
     def _connect(self) -> tuple[_Line, Any]:
         """A server that has answered before gets time to come back. A wrong address fails at once."""
         errors: dict[Server, FatalError] = {}
+        ticket = None
+        if self._principal:
+            from catalift.sources.kerberos import credentials
+
+            ticket = credentials()
         for pause in (0, *(RECONNECT_PAUSES if self._has_connected else ())):
             if self._closed.wait(pause):
                 raise FatalError("The connection to the metastore is closed")
             for server in self._servers:
                 try:
-                    connection = self._greet(server)
+                    connection = self._greet(server, ticket)
                 except FatalError as error:
                     errors[server] = error
                 else:
@@ -139,7 +157,7 @@ class Client:
             raise FatalError(f"The metastore at {where} stopped answering", "Run the command again when it is back")
         raise FatalError("; ".join(error.cause for error in errors.values()), next(iter(errors.values())).fix)
 
-    def _greet(self, server: Server) -> tuple[_Line, Any]:
+    def _greet(self, server: Server, ticket: Any) -> tuple[_Line, Any]:
         try:
             line = _Line(server)
         except (OSError, UnicodeError) as error:
@@ -148,7 +166,7 @@ class Client:
                 "Check the address, and that the metastore is up and can be reached from here",
             ) from None
         self._lines.append(line)
-        transport = TBufferedTransportFactory().get_transport(line)
+        transport = TBufferedTransportFactory().get_transport(self._secure(line, server, ticket))
         stub = TClient(IDL.ThriftHiveMetastore, TBinaryProtocolFactory().get_protocol(transport))
         try:
             stub.getVersion()
@@ -157,6 +175,19 @@ class Client:
             raise _stranger(server, line.greeting, error) from None
         line.socket.settimeout(CALL_SECONDS)
         return line, stub
+
+    def _secure(self, line: _Line, server: Server, ticket: Any) -> Any:
+        if not self._principal:
+            return line
+        from catalift.sources.kerberos import Secured
+
+        try:
+            return Secured(line, self._principal.replace("/_HOST", f"/{server.host}"), ticket)
+        except OSError:
+            raise FatalError(
+                f"{server} does not answer to Kerberos",
+                "Check the port. If it has no Kerberos, leave out the principal",
+            ) from None
 
 
 def _stranger(server: Server, greeting: bytes, error: Exception) -> FatalError:
@@ -167,8 +198,11 @@ def _stranger(server: Server, greeting: bytes, error: Exception) -> FatalError:
         return FatalError(f"{server} is a web server, not a metastore", _CHECK_PORT)
     if greeting.startswith((b"\x03\x00", b"\x04\x00")):
         cause = f"{server} asks for SASL: it is HiveServer2, or a metastore that needs Kerberos"
-        return FatalError(cause, f"For HiveServer2, try port 9083. For Kerberos, {_USE_DATABASE.lower()}")
+        return FatalError(cause, f"For HiveServer2, try port 9083. For Kerberos, end the address with {_OPTION}")
     if greeting.startswith(b"\x15\x03"):
         return FatalError(f"{server} asks for TLS, which catalift does not speak over Thrift", _USE_DATABASE)
+    if isinstance(error, ConnectionError) and not greeting:
+        cause = f"{server} hangs up without an answer, as a metastore that needs Kerberos does"
+        return FatalError(cause, f"For Kerberos, end the address with {_OPTION}. Otherwise check the port")
     how = f"is silent for {CONNECT_SECONDS:g} seconds" if isinstance(error, TimeoutError) else "does not answer as one"
     return FatalError(f"{server} is no metastore that catalift can talk to: it {how}", _CHECK_PORT)
