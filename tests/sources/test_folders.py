@@ -10,10 +10,12 @@ import pytest
 from deltalake import write_deltalake
 
 from catalift import Migration
+from catalift.model.errors import CataliftError
 from catalift.model.names import Selection
 from catalift.model.objects import Table
 from catalift.model.scans import Scan
 from catalift.sources.folders import FolderSource, samples
+from catalift.sources.folders.coverage import check_covered
 from catalift.storage import files
 from tests.support import catalift, contents, url, write_parquet
 
@@ -203,7 +205,7 @@ def test_csv_columns_and_options(lake, data, columns, options):
 
 def test_a_csv_that_is_not_read_whole_is_text(lake, monkeypatch):
     monkeypatch.setattr(samples, "CHARACTERS", 100)
-    write(lake / "t/a.csv", "id,n\n" + "1,2\n" * 100 + "007,2\n")
+    write(lake / "t/a.csv", "id,n\n" + "1,2\n" * 1000 + "007,2\n")
     assert shape(scanned(lake)["t"]) == "id string, n string"
 
 
@@ -304,3 +306,33 @@ def test_they_migrate_like_any_table(lake, choice):
     Migration().assess()
     assert not Migration().plan_again().to_do
     assert contents(lake) == before
+
+
+def test_a_column_that_the_sample_missed_is_not_lost(lake, monkeypatch):
+    monkeypatch.setattr(samples, "FILES", 2)
+    for number, more in enumerate([{}, {"rare": ["x"]}, {}]):
+        write_parquet(lake / f"t/{number}.parquet", {"id": [number], **more})
+    migration = Migration(lake, "rehearsal")
+    migration.assess()
+    [failed] = migration.apply(migration.plan("main", copy=True)).failed
+    assert ("the column rare" in failed.reason, "scan_all_files" in failed.fix) == (True, True)
+    migration.assess(scan=Scan(scan_all_files=True))
+    assert migration.apply(migration.plan("main", copy=True)).ok
+    assert migration.sql("SELECT max(rare) FROM main.mounted_lake.t", on="target").values == [("x",)]
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "later", "cause"),
+    [
+        ("csv", "id,n\n1,2\n", "id,n\n007,2\n", "id as string"),
+        ("csv", "id,n\n1,a\n", 'id,n\n1,"a\nb"\n', "not all written like"),
+        ("json", '{"a": [{"b": 1}]}', '{"a": [{"c": 1}]}', "the column a.c"),
+    ],
+)
+def test_files_that_came_after_the_scan_are_checked(lake, name, first, later, cause):
+    write(lake / f"t/1.{name}", first)
+    table = scanned(lake)["t"]
+    check_covered(table)
+    write(lake / f"t/2.{name}", later)
+    with pytest.raises(CataliftError, match=cause):
+        check_covered(table)

@@ -3,11 +3,20 @@
 from catalift.apply.workshop import Workshop
 from catalift.model import locations, text
 from catalift.model.errors import CataliftError
+from catalift.model.objects import Table
 from catalift.model.status import Proof
 from catalift.model.steps import CopyTable
 from catalift.storage import files
 from catalift.storage.copies import Copy
 from catalift.storage.scan import row_count
+
+
+def check_scanned(table: Table) -> None:
+    """Before a table is converted whose columns come from a sample of its files."""
+    if table.unregistered and table.format != "delta":
+        from catalift.sources.folders.coverage import check_covered
+
+        check_covered(table)
 
 
 class CopiedFiles:
@@ -40,5 +49,6 @@ class CopiedFiles:
 
     def do(self) -> None:
         if not self._level:
+            check_scanned(self.table)
             self._copy.write(self._shop.cursor, self._shop.check_rows, self._shop.spread)
             self._checked = True

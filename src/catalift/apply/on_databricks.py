@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from catalift.apply.copying import CopiedFiles
+from catalift.apply.copying import CopiedFiles, check_scanned
 from catalift.apply.databricks_proofs import MismatchError, prove, same_location
 from catalift.apply.removals import EntryRemoval
 from catalift.apply.scheduler import Action
@@ -54,6 +54,8 @@ class _Creation:
         step, session = self._step, self._target.session
         if self._files:
             self._files.do()
+        elif isinstance(step, CopyTable) and self._proof is None:
+            check_scanned(step.source)
         if self._proof is None:
             self._create()
         if self._proof is None and not self._files:

@@ -19,6 +19,7 @@ _FIGURES = re.compile(r"[-+$€£(]?\s*[.,]?\d[\d\s.,:/+\-%)TZeE]*|true|false", 
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}")
 _IDENTIFIER = re.compile(r"[a-z][a-z0-9_]*")
 _DECIMAL_DIGITS = 38
+_FEWEST_CHARACTERS = 2000
 _REGISTER = "Register it in the metastore with its columns and options"
 
 _Rows = list[list[str]]
@@ -58,7 +59,7 @@ def csv_row(sample: Sample, header: bool | None) -> tuple[DataType, dict[str, st
 
 
 def _head(sample: Sample, file: File) -> _Head:
-    limit = samples.CHARACTERS // len(sample.files)
+    limit = max(samples.CHARACTERS // len(sample.files), _FEWEST_CHARACTERS)
     with opened(file) as opening:
         lines = list(sample.head(opening, limit))
     return _Head(file, lines, sum(map(len, lines)) < limit)
