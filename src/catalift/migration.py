@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from catalift.model import locations
 from catalift.model.errors import FatalError
-from catalift.model.inventory import Assessment
+from catalift.model.inventory import Assessment, tables_named
 from catalift.model.names import Selection
 from catalift.model.objects import HiveObject
 from catalift.model.plans import Choices, Obstacle, Plan, Rollback
@@ -74,17 +74,24 @@ class Migration:
         include: str | Iterable[str] = (),
         exclude: str | Iterable[str] = (),
         *,
+        only: str | Iterable[str] = (),
+        grants: _Path | None = None,
         scan: Scan | None = None,
         on_progress: Callable[[HiveObject], None] = _ignore,
     ) -> Assessment:
-        """Adds a snapshot of the source to the inventory. ``scan`` says how folders are searched for tables."""
+        """Adds a snapshot of the source to the inventory. ``scan`` says how folders are searched for tables.
+
+        ``only`` names the inventory's tables to refresh. A file of ``grants`` stands until another is given.
+        """
         from catalift.assess.crawl import crawl
         from catalift.assess.scans import scanning
+        from catalift.sources.grant_files import read_grants
 
+        parts, listed = tables_named(only), read_grants(Path(grants)) if grants else None
         with store.locked(self.state) as db:
             last = recall(db)
             source = scanning(db, self._open_source(last), scan or Scan())
-            assessment = crawl(db, source, Selection.of(include, exclude), last.target, on_progress)
+            assessment = crawl(db, source, Selection.of(include, exclude), last.target, on_progress, parts, listed)
             remember(db, source=source.address)
             return assessment
 
@@ -101,12 +108,19 @@ class Migration:
         point_managed: bool = False,
         include: str | Iterable[str] = (),
         exclude: str | Iterable[str] = (),
+        owner: str | None = None,
+        accept_wider_access: bool = False,
+        for_script: bool = False,
     ) -> Plan:
         """Gives every object a strategy and a reason. Where no names are given, they are those of the last plan."""
         path = os.path.abspath(mapping) if mapping else None
         names = Choices(catalog, dict(catalogs or {}), path, workspace_name)
         if not (catalog or catalogs or mapping):
             names = self._last().choices or names
+        if owner is None:
+            # Forgetting it would hand every object back to its owner in the source.
+            owner = (self._last().choices or names).owner
+        names = replace(names, owner=owner or None, accept_wider_access=accept_wider_access, for_script=for_script)
         selection = Selection.of(include, exclude)
         return self._plan(
             replace(
@@ -120,7 +134,7 @@ class Migration:
         if last.choices is None or last.target is None:
             raise FatalError("There is no plan to apply", "Run catalift plan with --target and --catalog first")
         self._check_ends(last.source, last.target, last.storage)
-        return self._plan(last.choices)
+        return self._plan(replace(last.choices, for_script=False))
 
     def apply(
         self,
@@ -132,6 +146,7 @@ class Migration:
     ) -> Result:
         """Runs a plan, by default ``plan_again()``, and verifies each step. An object that fails is in the result."""
         from catalift.apply import runs
+        from catalift.plan.access.inputs import check_access
         from catalift.plan.inputs import check_current
 
         plan = plan or self.plan_again()
@@ -140,6 +155,7 @@ class Migration:
         with store.locked(self.state) as db, self.open_target(given or plan.target) as target:
             if not isinstance(plan, Rollback):
                 check_current(db, plan)
+                check_access(db, plan, target)
                 if preflight:
                     runs.check_target(target, plan)
                 with store.transaction(db):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from catalift.apply.copying import CopiedFiles
+from catalift.apply.granting import Granting, Handover, Revoking
 from catalift.apply.removals import ContainerRemoval, EntryRemoval
 from catalift.apply.scheduler import Action
 from catalift.apply.workshop import Workshop
@@ -20,8 +21,11 @@ from catalift.model.steps import (
     DropCatalog,
     DropEntry,
     DropSchema,
+    GrantAccess,
     ObjectStep,
     PointTable,
+    RevokeAccess,
+    SetOwner,
     Step,
 )
 from catalift.storage.scan import projection_of
@@ -46,6 +50,12 @@ def action_for(step: Step, shop: Workshop) -> Action:
             return _Copy(step, shop)
         case CreateView():
             return _View(step, shop)
+        case GrantAccess():
+            return Granting(step, shop.target)
+        case SetOwner():
+            return Handover(step, shop.target)
+        case RevokeAccess():
+            return Revoking(step, shop.target)
         case DropEntry():
             return EntryRemoval(step, shop.target)
         case DropSchema() | DropCatalog():

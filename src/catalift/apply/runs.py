@@ -32,11 +32,12 @@ def run(
     def having(state: State) -> tuple[ObjectStatus, ...]:
         return tuple(status for status in journal.statuses.values() if status.state == state)
 
-    failed, blocked = having("failed"), (*having("blocked"), *plan.blocked)
+    access = journal.access.values()
+    failed = *having("failed"), *(status for status in access if status.state == "failed")
+    blocked = *having("blocked"), *plan.blocked
     journal.end("failed" if failed else "done")
-    return Result(
-        journal.run, plan.source, target.address, time.monotonic() - started, having("verified"), failed, blocked
-    )
+    seconds, granted = time.monotonic() - started, sum(status.state == "verified" for status in access)
+    return Result(journal.run, plan.source, target.address, seconds, having("verified"), failed, blocked, granted)
 
 
 def obstacles(target: Target, plan: Plan, *, dry_run: bool = False) -> list[Obstacle]:

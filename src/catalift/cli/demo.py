@@ -32,11 +32,17 @@ def demo(
     as_json: o.Json = False,
 ) -> None:
     """Build a small company's metastore and migrate it, with no server and no Java."""
-    from catalift.demo.estate import build
+    from catalift.demo.estate import GRANTS_FILE, build
 
     screen = Screen(as_json)
     source = build(folder, _EXPORT)
-    settings = Settings(state or str(folder / DEFAULT_STATE), source, str(folder / "unity"), catalog="main")
+    settings = Settings(
+        state or str(folder / DEFAULT_STATE),
+        source,
+        str(folder / "unity"),
+        catalog="main",
+        grants=str(folder / GRANTS_FILE),
+    )
     screen.line(f"Harbour Roasters keeps its Hive metastore and its files in {folder}.")
     screen.line("A few of its objects cannot migrate, on purpose.")
     screen.line()

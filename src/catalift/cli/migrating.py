@@ -24,12 +24,14 @@ def assess(
     source: o.Source = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
+    only: o.Only = None,
+    grants: o.Grants = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> None:
     """Add a snapshot of the source to the inventory. It changes nothing else."""
     screen = Screen(as_json)
-    assessment = run_assess(screen, of_command(context))
+    assessment = run_assess(screen, of_command(context), only or ())
     screen.line()
     screen.line('Next: catalift sql "SELECT * FROM findings", or catalift plan --target DIR --catalog main')
     screen.document(assessment)
@@ -48,6 +50,8 @@ def plan(
     to_delta: o.ToDelta = None,
     optimize: o.Optimize = None,
     point_managed: o.PointManaged = None,
+    owner: o.Owner = None,
+    accept_wider_access: o.AcceptWiderAccess = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
     out: o.Out = None,
@@ -69,7 +73,7 @@ def plan(
     if mapping_out and mapping_out.exists():
         raise FatalError(f"{mapping_out} already exists, and may hold your edits", "Give another name, or remove it")
     screen = Screen(as_json or sql)
-    made = make_plan(settings, out)
+    made = make_plan(settings, out, for_script=sql)
     summaries.show_plan(screen, made, everything)
     obstacles = settings.migration().obstacles(made) if check else []
     if check:
@@ -114,6 +118,7 @@ def apply(
 def migrate(
     context: Context,
     source: o.Source = None,
+    grants: o.Grants = None,
     target: o.Target = None,
     storage: o.Storage = None,
     catalog: o.Catalog = None,
@@ -124,6 +129,8 @@ def migrate(
     to_delta: o.ToDelta = None,
     optimize: o.Optimize = None,
     point_managed: o.PointManaged = None,
+    owner: o.Owner = None,
+    accept_wider_access: o.AcceptWiderAccess = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
     out: o.Out = None,
@@ -146,16 +153,18 @@ def migrate(
     _finish(screen, settings, run_apply(screen, settings, make_plan(settings, out), yes, everything), assessment)
 
 
-def run_assess(screen: Screen, settings: Settings) -> Assessment:
+def run_assess(screen: Screen, settings: Settings, only: Iterable[str] = ()) -> Assessment:
     with screen.progress("Reading the source") as advance:
-        assessment = settings.migration().assess(settings.include, settings.exclude, scan=settings, on_progress=advance)
+        assessment = settings.migration().assess(
+            settings.include, settings.exclude, only=only, grants=settings.grants, scan=settings, on_progress=advance
+        )
     summaries.show_assessment(screen, assessment)
     if settings.include and not assessment.tables + assessment.views + assessment.functions:
         screen.line("Nothing matches --include. Its globs are over schema.table, as in sales.* or *.orders")
     return assessment
 
 
-def make_plan(settings: Settings, out: Path | None = None) -> Plan:
+def make_plan(settings: Settings, out: Path | None = None, *, for_script: bool = False) -> Plan:
     from catalift.state import plan_files
 
     made = settings.migration().plan(
@@ -169,6 +178,9 @@ def make_plan(settings: Settings, out: Path | None = None) -> Plan:
         point_managed=settings.point_managed,
         include=settings.include,
         exclude=settings.exclude,
+        owner=settings.owner,
+        accept_wider_access=settings.accept_wider_access,
+        for_script=for_script,
     )
     if out:
         _save(out, plan_files.encode(made))
@@ -180,8 +192,8 @@ def run_apply(screen: Screen, settings: Settings, made: Plan, yes: bool, everyth
     migration.check(made)
     summaries.show_plan(screen, made, everything, problems=not yes and bool(to_do))
     screen.line()
-    if to_do and not yes:
-        screen.confirm(f"Migrate {count(to_do, 'object')}?")
+    if made.steps and not yes:
+        screen.confirm(f"Migrate {count(to_do, 'object')}?" if to_do else "Change access?")
     with screen.progress("Migrating", to_do) as advance:
         result = migration.apply(made, workers=settings.workers, preflight=settings.preflight, on_progress=advance)
     summaries.show_result(screen, result, everything)

@@ -59,6 +59,18 @@ Include = Annotated[
     list[str] | None, Option("--include", metavar="GLOB", help="Only these: sales, sales.orders, *.dim_*. Repeatable.")
 ]
 Exclude = Annotated[list[str] | None, Option("--exclude", metavar="GLOB", help="All but these. Repeatable.")]
+Only = Annotated[
+    list[str] | None, Option("--only", metavar="TABLES", help="Refresh only these: tables, udfs, grants, groups.")
+]
+Grants = Annotated[
+    str | None, Option("--grants", metavar="FILE", help="More grants and DENYs, as UCX exports them. CSV or Excel.")
+]
+Owner = Annotated[
+    str | None, Option("--owner", metavar="PRINCIPAL", help="Owns all that is made. Default: the source's owners.")
+]
+AcceptWiderAccess = Annotated[
+    bool | None, Option("--accept-wider-access", help="Migrate even where the target itself lets more people in.")
+]
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Save the plan as JSON, to review, diff and apply.")]
 All = Annotated[bool, Option("--all", help="List every object, however many there are.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]

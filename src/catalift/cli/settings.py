@@ -33,6 +33,9 @@ class Settings(Scan, msgspec.Struct, frozen=True):
     point_managed: bool = False
     engine: str | None = None
     preflight: bool = True
+    grants: str | None = None
+    owner: str | None = None
+    accept_wider_access: bool = False
     include: str | list[str] = ""
     exclude: str | list[str] = ""
     workers: Annotated[int, msgspec.Meta(ge=1, le=256)] = DEFAULT_WORKERS

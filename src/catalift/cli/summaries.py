@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from catalift.cli.access_summaries import show_access
 from catalift.cli.screen import Screen
 from catalift.model import locations
 from catalift.model.inventory import Assessment
@@ -26,7 +27,8 @@ _STATES = ("verified", "applied", "pending", "stale", "failed", "blocked", "skip
 def show_assessment(screen: Screen, found: Assessment) -> None:
     screen.line(f"Snapshot {found.snapshot} of {found.source}", bold=True)
     counts = ("schema", found.schemas), ("table", found.tables), ("view", found.views), ("function", found.functions)
-    screen.line(", ".join(count(number, noun) for noun, number in counts))
+    rules = [(noun, number) for noun, number in (("grant", found.grants), ("group", found.groups)) if number]
+    screen.line(", ".join(count(number, noun) for noun, number in (*counts, *rules)))
     if found.formats:
         screen.line()
         rows = [
@@ -64,6 +66,7 @@ def show_plan(screen: Screen, plan: Plan, everything: bool = False, *, problems:
         screen.line()
         screen.line("Take note:")
         screen.table((count(len(loss.objects), "object"), loss.what) for loss in plan.losses)
+    show_access(screen, plan, everything)
     if not plan.steps:
         screen.line()
         screen.line("Nothing to do.")
@@ -109,6 +112,7 @@ def show_rollback(screen: Screen, plan: Rollback, everything: bool, *, problems:
     if copies := [item for item in to_do if item.strategy in COPIES]:
         screen.line()
         screen.line(f"This deletes the files of {count(len(copies), 'copied table')}.")
+    show_access(screen, plan, everything)
     if not plan.steps:
         screen.line("Nothing to remove.")
     if problems:
@@ -122,6 +126,7 @@ def show_result(screen: Screen, result: Result, everything: bool = False, done: 
     screen.line()
     parts = (done, result.verified), ("failed", result.failed), ("blocked", result.blocked)
     totals = ", ".join(f"{len(items):,} {state}" for state, items in parts if items or state == done)
+    totals += f", {count(result.access_steps, 'change')} of access read back" * bool(result.access_steps)
     screen.line(f"{totals}, in {result.seconds:.1f} s", bold=True)
 
 

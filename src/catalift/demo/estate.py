@@ -17,6 +17,18 @@ from catalift.storage import duck
 
 _HIVE = "org.apache.hadoop.hive"
 _METASTORE = "metastore.db"
+GRANTS_FILE = "grants.csv"
+
+_GRANTS = """\
+principal,action_type,catalog,database,table
+users,USAGE,hive_metastore,,
+analysts,SELECT,hive_metastore,sales,
+analysts,SELECT,hive_metastore,web,
+contractors,DENIED_SELECT,hive_metastore,sales,customers
+sales-team,OWN,hive_metastore,sales,customers
+sales-team,OWN,hive_metastore,sales,orders
+dara@harbour.example,SELECT,hive_metastore,finance,budget
+"""
 
 _SEED = """
 CREATE MACRO pick(n, choices) AS choices[1 + CAST(hash(n) % len(choices) AS INTEGER)];
@@ -55,6 +67,8 @@ def build(folder: Path, export: str) -> str:
             write_metastore(metastore, list(_objects(connection, locations.from_user(str(metastore.parent)))))
             planted = "SELECT * REPLACE (price + 0.01 * (product_id = 7)::INTEGER AS price) FROM products"
             connection.sql(f"{planted} ORDER BY product_id").write_csv(str(metastore.with_name(export)))
+    if not (folder / GRANTS_FILE).exists():
+        (folder / GRANTS_FILE).write_text(_GRANTS)
     return f"sqlite:///{metastore}"
 
 

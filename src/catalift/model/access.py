@@ -5,8 +5,11 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias
 import msgspec
 
 from catalift.model.names import HIVE_CATALOG
+from catalift.model.objects import Function, HiveObject, Schema
 
 OWN = "OWN"
+ROW_CHANGES = ("INSERT", "UPDATE", "DELETE")
+"""Hive's parts of MODIFY."""
 EVERYONE = "users"
 """The group of all who can reach the source: a workspace's ``users``, or Hive's ``public`` role."""
 
@@ -17,6 +20,12 @@ class Securable(NamedTuple):
     kind: Literal["catalog", "schema", "table", "function", "any_file", "anonymous_function"]
     schema: str = ""
     name: str = ""
+
+    @classmethod
+    def of(cls, item: HiveObject) -> "Securable":
+        if isinstance(item, Schema):
+            return cls("schema", item.name.lower())
+        return cls("function" if isinstance(item, Function) else "table", item.schema.lower(), item.name.lower())
 
     def __str__(self) -> str:
         if self.schema:
@@ -39,16 +48,18 @@ class Grant(msgspec.Struct, frozen=True, omit_defaults=True, tag="grant", tag_fi
     """In upper case: SELECT, MODIFY, USAGE, CREATE, CREATE_NAMED_FUNCTION, READ_METADATA, ALL_PRIVILEGES, OWN, ..."""
     securable: Securable
     denied: bool = False
+    from_file: bool = False
 
     @classmethod
     def of(cls, principal: str, action_type: str, securable: Securable) -> "Grant":
         """From an action as ``SHOW GRANTS`` spells it, such as ``DENIED_SELECT`` or ``ALL PRIVILEGES``."""
         action = "_".join(action_type.upper().split())
+        action += "_PRIVILEGES" * (action in ("ALL", "DENIED_ALL"))
         return cls(principal, action.removeprefix("DENIED_"), securable, action.startswith("DENIED_"))
 
     @property
     def key(self) -> str:
-        return msgspec.json.encode((self.securable, self.principal, self.action, self.denied)).decode()
+        return msgspec.json.encode((self.securable, self.principal, self.action, self.denied, self.from_file)).decode()
 
 
 class UnreadGrants(msgspec.Struct, frozen=True, tag="unread grants", tag_field="kind", gc=False):

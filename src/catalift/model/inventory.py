@@ -1,11 +1,26 @@
 """A snapshot of a source, and what the rules found in it."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
 
+from catalift.model.access import Grant, Principal, UnreadGrants
+from catalift.model.errors import FatalError, suggest
 from catalift.model.names import Selection
-from catalift.model.objects import Function, Schema, Table, View
+from catalift.model.objects import Function, HiveObject, Schema, Table, View
+
+INVENTORY_TABLES = ("tables", "udfs", "grants", "groups")
+"""The parts of the inventory that can be refreshed alone. ``tables`` includes schemas and views."""
+
+
+def tables_named(only: str | Iterable[str]) -> frozenset[str]:
+    """From ``--only``: one or several, perhaps joined by commas. None stands for all."""
+    names = {name.strip().lower() for name in (only if isinstance(only, str) else ",".join(only)).split(",")} - {""}
+    if unknown := min(names - {*INVENTORY_TABLES}, default=None):
+        advice = f"{suggest(unknown, INVENTORY_TABLES)} There are: {', '.join(INVENTORY_TABLES)}"
+        raise FatalError(f"--only cannot refresh {unknown}", advice.strip())
+    return frozenset(names or INVENTORY_TABLES)
 
 
 class Finding(msgspec.Struct, frozen=True, gc=False):
@@ -26,6 +41,15 @@ class Inventory(msgspec.Struct, frozen=True):
     tables: tuple[Table, ...] = ()
     views: tuple[View, ...] = ()
     functions: tuple[Function, ...] = ()
+    grants: tuple[Grant, ...] = ()
+    unread_grants: tuple[UnreadGrants, ...] = ()
+    principals: tuple[Principal, ...] = ()
+    newest: int = 0
+    """The newest snapshot of any part."""
+
+    @property
+    def objects(self) -> list[HiveObject]:
+        return [*self.schemas, *self.relations, *self.functions]
 
     @property
     def relations(self) -> list[Table | View]:
@@ -59,7 +83,9 @@ class Assessment(msgspec.Struct, frozen=True):
     functions: int
     formats: tuple[FormatCount, ...]
     findings: tuple[FindingCount, ...]
+    grants: int = 0
+    groups: int = 0
 
     @property
     def unreadable(self) -> int:
-        return sum(count.objects for count in self.findings if count.code == "unreadable")
+        return sum(count.objects for count in self.findings if count.code in ("unreadable", "unreadable-grants"))

@@ -26,6 +26,36 @@ class Permissions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     creator: str | None = None
     """Its first owner, to whom it goes back when a change of owner is undone."""
 
+    @property
+    def is_unclaimed(self) -> bool:
+        """Whether it still has its first owner, as far as the target tells."""
+        return self.creator is None or is_same(self.owner, self.creator)
+
+
+class AccessChange(msgspec.Struct, frozen=True):
+    """One way in which a principal's access differs between the source and the target."""
+
+    principal: str
+    privilege: str
+    objects: tuple[str, ...]
+    """By their names in the source. ``sales.*`` is all in a schema."""
+    reason: str
+    fix: str = ""
+    members: tuple[str, ...] = ()
+    """Those of a group's known members whom it affects."""
+
+
+class AccessReport(msgspec.Struct, frozen=True):
+    lost: tuple[AccessChange, ...] = ()
+    gained: tuple[AccessChange, ...] = ()
+    """Only ever by the user's choice, or through what others have granted in the target."""
+    dormant: tuple[AccessChange, ...] = ()
+    """Grants that have no effect in the source, and so none in the target."""
+    needs_enforcing: bool = False
+    """Whether the plan may run only on a target that enforces access."""
+    snapshot: int = 0
+    """The newest snapshot when the plan was made."""
+
 
 def with_grants(grants: ByPrincipal, more: ByPrincipal) -> ByPrincipal:
     return {who: tuple(sorted({*grants.get(who, ()), *more.get(who, ())})) for who in sorted(grants | more)}

@@ -4,6 +4,7 @@ import msgspec
 
 from catalift.model.errors import FatalError
 from catalift.model.names import Selection
+from catalift.model.permissions import AccessReport
 from catalift.model.status import COPIES, ObjectStatus
 from catalift.model.steps import Step
 
@@ -21,6 +22,11 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     optimize: bool = False
     point_managed: bool = False
     selection: Selection = Selection()
+    owner: str | None = None
+    """Owns all that is made, in place of the source's owners."""
+    accept_wider_access: bool = False
+    for_script: bool = False
+    """Whether to plan every grant that Databricks takes, even those that the target does not."""
 
 
 class Loss(msgspec.Struct, frozen=True):
@@ -55,6 +61,7 @@ class Plan(msgspec.Struct, frozen=True):
     losses: tuple[Loss, ...]
     steps: tuple[Step, ...]
     """Each after those that it depends on. There are none when all that can migrate has."""
+    access: AccessReport = AccessReport()
 
     @property
     def to_do(self) -> list[ObjectStatus]:

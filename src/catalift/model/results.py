@@ -35,6 +35,8 @@ class Result(msgspec.Struct, frozen=True):
     failed: tuple[ObjectStatus, ...]
     blocked: tuple[ObjectStatus, ...]
     """By the plan, or by something that failed."""
+    access_steps: int = 0
+    """How many changes of grants and owners were read back. Those that failed are in ``failed``."""
 
     @property
     def ok(self) -> bool:

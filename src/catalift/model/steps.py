@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from catalift.model.catalog import MadeAs, Origin
 from catalift.model.names import FullName
 from catalift.model.objects import Table, View
+from catalift.model.permissions import Asset, ByPrincipal
 
 
 class _Step(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="step", gc=False):
@@ -86,13 +87,39 @@ class DropEntry(_Step, frozen=True, kw_only=True, tag="drop"):
     """The source, where the target is one that can mark it as upgraded."""
 
 
+class GrantAccess(_Step, frozen=True, kw_only=True, tag="grant"):
+    asset: Asset
+    grants: ByPrincipal
+
+
+class SetOwner(_Step, frozen=True, kw_only=True, tag="owner"):
+    asset: Asset
+    owner: str
+
+
+class RevokeAccess(_Step, frozen=True, kw_only=True, tag="revoke"):
+    """Takes back what catalift gave."""
+
+    asset: Asset
+    grants: ByPrincipal = {}
+    owner: str | None = None
+    """If it still has this owner, it goes back to its creator."""
+    creator: str | None = None
+    """Where the plan knows it."""
+
+    @staticmethod
+    def id_for(asset: Asset) -> str:
+        return f"revoke on {asset.kind} {asset}"
+
+
+AccessStep: TypeAlias = GrantAccess | SetOwner | RevokeAccess
 ObjectStep: TypeAlias = PointTable | CopyTable | CreateView
-Undo: TypeAlias = DropCatalog | DropSchema | DropEntry
-Step: TypeAlias = CreateCatalog | CreateSchema | ObjectStep | Undo
+Undo: TypeAlias = DropCatalog | DropSchema | DropEntry | RevokeAccess
+Step: TypeAlias = CreateCatalog | CreateSchema | ObjectStep | AccessStep | Undo
 
 
 def undo_of(step: Step, source: str) -> Undo | None:
-    """The step that takes this one back, under the same id."""
+    """The step that takes this one back. Under the same id, but for access, which has one for each asset."""
     match step:
         case CreateCatalog():
             return DropCatalog(id=step.id)
@@ -104,5 +131,9 @@ def undo_of(step: Step, source: str) -> Undo | None:
             if isinstance(step, CopyTable):
                 return replace(drop, copy=step.location if step.by_catalift else None, copied_from=step.source.location)
             return replace(drop, is_view=isinstance(step, CreateView))
+        case GrantAccess():
+            return RevokeAccess(id=RevokeAccess.id_for(step.asset), asset=step.asset, grants=step.grants)
+        case SetOwner():
+            return RevokeAccess(id=RevokeAccess.id_for(step.asset), asset=step.asset, owner=step.owner)
         case _:
             return None

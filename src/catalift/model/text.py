@@ -1,12 +1,19 @@
 """Counts, sizes and users' text, as people read them."""
 
 import re
+from collections.abc import Sequence
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], limit: int | None) -> str:
+    """The first few, and how many more there are."""
+    more = len(names) - len(names[:limit])
+    return ", ".join(names[:limit]) + (f" and {more:,} more" if more else "")
 
 
 def size(number: float) -> str:

@@ -6,6 +6,7 @@ import msgspec
 
 from catalift.model.catalog import Holdings, Rules
 from catalift.model.status import Outcome
+from catalift.plan.access.standing import Standing
 
 
 class Destination(msgspec.Struct, frozen=True):
@@ -18,3 +19,4 @@ class Destination(msgspec.Struct, frozen=True):
     """What earlier runs did there, by name."""
     is_foreign: bool = False
     """Whether it is a Databricks workspace that does not have the source's tables under their own names."""
+    standing: Standing = Standing()

@@ -3,6 +3,8 @@
 import sqlite3
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from catalift.model.catalog import DATABRICKS
 from catalift.model.errors import FatalError, suggest
 from catalift.model.inventory import Inventory
@@ -10,6 +12,7 @@ from catalift.model.names import Selection
 from catalift.model.plans import Choices, Plan, Rollback
 from catalift.model.status import definition_of
 from catalift.model.steps import CopyTable, ObjectStep
+from catalift.plan.access.inputs import read_standing
 from catalift.plan.destination import Destination
 from catalift.plan.naming import MAPPING_COLUMNS, Naming, mapping_from
 from catalift.plan.planner import make_plan
@@ -43,6 +46,10 @@ def plan_for(db: sqlite3.Connection, source: str, target: Target | None, storage
     if inventory is None:
         raise FatalError(f"{source} has not been assessed", "Run catalift assess first")
     _check_schemas(naming, inventory)
+    if target and destination.holdings:
+        recorded = undos.recorded(db, source, target.address)
+        standing = read_standing(target, recorded, destination.holdings, inventory, naming, choices)
+        destination = replace(destination, standing=standing)
     return make_plan(inventory, choices, naming, destination)
 
 

@@ -16,6 +16,7 @@ from catalift.model.secrets import without_secrets
 from catalift.model.status import COPIES, ObjectStatus
 from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, CreateView, ObjectStep, PointTable, Step
 from catalift.plan import tables
+from catalift.plan.access.planner import AccessPlanner
 from catalift.plan.admission import NOT_SELECTED, admit
 from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
@@ -25,6 +26,8 @@ from catalift.plan.naming import Naming
 def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destination) -> Plan:
     holdings = to.holdings or Holdings()
     drafts = admit(inventory, choices.selection, naming, to)
+    access = AccessPlanner(inventory, choices, holdings, to.standing)
+    access.guard(drafts)
     tables.choose_strategies(drafts, inventory, choices, to)
     tables.place(drafts, inventory, to)
     going = [draft for draft in drafts if isinstance(draft.source, Table) and draft.goes]
@@ -42,6 +45,7 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
         )
     statuses |= {key: unseen(status, inventory.selection) for key, status in migrated.items()}
     to_do = [draft for draft in going if statuses[draft.key, draft.source.kind].state != "verified"]
+    steps, report = access.finish(drafts, naming, list(_steps(to_do, inventory, holdings, choices)))
     return Plan(
         inventory.source,
         to.address,
@@ -49,7 +53,8 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
         inventory.snapshot,
         objects=tuple(statuses[key] for key in sorted(statuses)),
         losses=_losses(to_do, to),
-        steps=tuple(_steps(to_do, inventory, holdings, choices)),
+        steps=steps,
+        access=report,
     )
 
 

@@ -11,6 +11,7 @@ from catalift.model.names import FullName, Selection
 from catalift.model.plans import Rollback
 from catalift.model.status import ObjectStatus
 from catalift.model.steps import DropCatalog, DropEntry, DropSchema, Undo
+from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
 from catalift.plan.tables import Places, source_places
 
@@ -35,7 +36,7 @@ def plan_rollback(undos: list[Undo], selection: Selection, inventory: Inventory,
         if name not in refusals
     ]
     statuses = (_status(made[name], refusals.get(name), to) for name in sorted(chosen))
-    steps = (*drops, *_containers(undos, drops, holdings))
+    steps = with_revokes([*drops, *_containers(undos, drops, holdings)], undos, chosen)
     return Rollback(inventory.source, to.address, None, inventory.snapshot, tuple(statuses), (), steps)
 
 

@@ -17,6 +17,7 @@ from catalift.model.objects import Column, Function, HiveObject, Schema
 from catalift.sources import statistics
 from catalift.sources.columns import hive_column
 from catalift.sources.decoder import decode_function, decode_relation, decode_schema, tracks_partitions
+from catalift.sources.privileges import HiveAccess, Holder, Privileges, StoredPrivilege
 from catalift.sources.stored import StoredPartition, StoredTable
 from catalift.sql.quoting import string
 
@@ -24,6 +25,7 @@ from catalift.sql.quoting import string
 _NAME = re.compile(r"(\.|FROM |JOIN )([A-Z][A-Z_0-9]*)\b")
 _QUOTED = {"mysql": r"\1`\2`", "mssql": r"\1[\2]", "postgresql": r'\1"\2"', "sqlite": r"\1[\2]"}
 _NO_TABLE = re.compile(r"no such table|relation .* does not exist|table .* doesn't exist|invalid object name", re.I)
+_FORBIDDEN = re.compile(r"permission denied|command denied|permission was denied", re.I)
 
 _SCHEMAS = "SELECT * FROM DBS"
 _SCHEMA_PARAMETERS = "SELECT p.DB_ID, p.PARAM_KEY, p.PARAM_VALUE FROM DATABASE_PARAMS p"
@@ -59,11 +61,20 @@ _PARTITION_STATISTICS = """
 _FUNCTIONS = """
     SELECT t.DB_ID, t.FUNC_NAME, t.CLASS_NAME, t.OWNER_NAME, r.RESOURCE_URI
     FROM FUNCS t LEFT JOIN FUNC_RU r ON r.FUNC_ID = t.FUNC_ID WHERE {chosen} ORDER BY t.FUNC_ID, r.INTEGER_IDX"""
+_HOLDER = "p.PRINCIPAL_TYPE, p.PRINCIPAL_NAME"
+_OF_TABLE = "JOIN TBLS t ON t.TBL_ID = p.TBL_ID WHERE {chosen}"
+_PRIVILEGES = (
+    f"SELECT {_HOLDER}, p.USER_PRIV, p.GRANTOR, NULL FROM GLOBAL_PRIVS p",
+    "SELECT t.PRINCIPAL_TYPE, t.PRINCIPAL_NAME, t.DB_PRIV, t.GRANTOR, t.DB_ID FROM DB_PRIVS t WHERE {chosen}",
+    f"SELECT {_HOLDER}, p.TBL_PRIV, p.GRANTOR, t.DB_ID, t.TBL_NAME FROM TBL_PRIVS p {_OF_TABLE}",
+    f"SELECT {_HOLDER}, p.TBL_COL_PRIV, p.GRANTOR, t.DB_ID, t.TBL_NAME, p.COLUMN_NAME FROM TBL_COL_PRIVS p {_OF_TABLE}",
+)
+_ROLE_MEMBERS = f"SELECT r.ROLE_NAME, {_HOLDER} FROM ROLE_MAP p JOIN ROLES r ON r.ROLE_ID = p.ROLE_ID"
 
 _NOTHING: dict[str, str] = {}
 
 
-class DatabaseSource:
+class DatabaseSource(HiveAccess):
     def __init__(self, database: DatabaseAddress) -> None:
         self.address = str(database)
         self._database = database
@@ -87,6 +98,28 @@ class DatabaseSource:
             yield decode_relation(tables.pop())
         yield from functions
 
+    def fetch_privileges(self) -> Privileges | str:
+        with open_snapshot(self._database) as snapshot:
+            reader = _Reader(snapshot, self._database.dialect, Selection())
+        try:
+            stored = [reader.privilege(*row) for query in _PRIVILEGES for row in self._optional(reader.sql(query))]
+            members = [(role, Holder(*member)) for role, *member in self._optional(reader.sql(_ROLE_MEMBERS))]
+        except FatalError as error:
+            if not _FORBIDDEN.search(error.cause):
+                raise
+            return error.cause
+        return Privileges(stored, members)
+
+    def _optional(self, query: str) -> list[tuple[Any, ...]]:
+        """A copy of a metastore may leave out the tables that it has no rows for."""
+        try:
+            with open_snapshot(self._database) as snapshot:
+                return list(snapshot.rows(query))
+        except FatalError as error:
+            if not _NO_TABLE.search(error.cause):
+                raise
+            return []
+
 
 class _Reader:
     def __init__(self, snapshot: Snapshot, dialect: str, selection: Selection) -> None:
@@ -97,17 +130,17 @@ class _Reader:
         self.schemas = self._schemas()
         self._chosen = f"t.DB_ID IN ({', '.join(str(int(key)) for key in self.schemas) or 'NULL'})"
 
-    def _sql(self, query: str) -> str:
+    def sql(self, query: str) -> str:
         text = _NAME.sub(self._quoted, query.replace("{chosen}", self._chosen))
         return text.replace("{statistics}", ", ".join(map(string, statistics.KEYS)))
 
     def _rows(self, query: str) -> Iterator[tuple[Any, ...]]:
-        return self._snapshot.rows(self._sql(query))
+        return self._snapshot.rows(self.sql(query))
 
     def _schemas(self) -> dict[int, Schema]:
         # Only since Hive 3 does DBS have a catalog column, so its columns are taken as they come.
         with closing(self._snapshot.cursor()) as cursor:
-            cursor.execute(self._sql(_SCHEMAS))
+            cursor.execute(self.sql(_SCHEMAS))
             names = [column[0].upper() for column in cursor.description]
             rows = [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
         if not {"DB_ID", "NAME", "DB_LOCATION_URI", "DESC"} <= set(names):
@@ -150,6 +183,11 @@ class _Reader:
             for (key, name, class_name, owner), rows in groupby(self._rows(_FUNCTIONS), itemgetter(0, 1, 2, 3))
             if name and self._selection.has(schema := self.schemas[key].name, name)
         ]
+
+    def privilege(self, kind: str, name: str, what: str, by: str, schema: int | None, *rest: str) -> StoredPrivilege:
+        return StoredPrivilege(
+            Holder(kind, name), what, by, None if schema is None else self.schemas[schema].name, *rest
+        )
 
     def _parameters(self, query: str) -> dict[int, dict[str, str]]:
         found: dict[int, dict[str, str]] = defaultdict(dict)

@@ -51,6 +51,23 @@ struct GetTablesRequest { 1: string dbName, 2: list<string> tblNames, 3: ClientC
 
 struct GetTablesResult { 1: list<Table> tables }
 
+struct HiveObjectRef { 1: i32 objectType, 2: string dbName, 3: string objectName, 5: string columnName, 6: string catName }
+
+struct PrivilegeGrantInfo { 1: string privilege, 3: string grantor }
+
+struct HiveObjectPrivilege {
+  1: HiveObjectRef hiveObject,
+  2: string principalName,
+  3: i32 principalType,
+  4: PrivilegeGrantInfo grantInfo
+}
+
+struct RoleRequest { 1: string roleName }
+
+struct RolePrincipalGrant { 2: string principalName, 3: i32 principalType }
+
+struct RoleResponse { 1: list<RolePrincipalGrant> principalGrants }
+
 // Each of Hive's exceptions is a message and no more, so one type stands for all.
 exception Failure { 1: string message }
 
@@ -65,6 +82,10 @@ service ThriftHiveMetastore {
     throws (1: Failure o1, 2: Failure o2)
   list<Partition> get_partitions_by_names(1: string db_name, 2: string tbl_name, 3: list<string> names)
     throws (1: Failure o1, 2: Failure o2, 3: Failure o3)
+  list<HiveObjectPrivilege> list_privileges(1: string principal_name, 2: i32 principal_type, 3: HiveObjectRef hiveObject)
+    throws (1: Failure o1)
+  list<string> get_role_names() throws (1: Failure o1)
+  RoleResponse get_principals_in_role(1: RoleRequest request) throws (1: Failure o1)
   list<string> get_functions(1: string dbName, 2: string pattern) throws (1: Failure o1)
   Function get_function(1: string dbName, 2: string funcName) throws (1: Failure o1, 2: Failure o2)
 }

@@ -10,8 +10,10 @@ from catalift.model.names import Selection
 from catalift.model.objects import Column, Function, HiveObject, Schema, Table, View
 from catalift.sources.columns import hive_column
 from catalift.sources.decoder import decode_function, decode_relation, decode_schema, tracks_partitions
+from catalift.sources.privileges import HiveAccess, Privileges
 from catalift.sources.stored import StoredPartition, StoredTable
 from catalift.sources.thrift_client import IDL, Client, RefusedError, parse_address
+from catalift.sources.thrift_privileges import fetch_privileges
 
 CONNECTIONS = 4
 TABLES_PER_CALL = 50
@@ -21,7 +23,7 @@ PARTITIONS_PER_CALL = 300
 _CAPABILITIES = IDL.ClientCapabilities([IDL.ClientCapability.INSERT_ONLY_TABLES])
 
 
-class ThriftSource:
+class ThriftSource(HiveAccess):
     def __init__(self, address: str) -> None:
         self._servers, self._principal = parse_address(address)
         # Servers of one metastore may be listed in any order.
@@ -35,6 +37,14 @@ class ThriftSource:
                 yield from _Reader(client, selection).read(pool)
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def fetch_privileges(self) -> Privileges | str:
+        with closing(Client(self._servers, self._principal)) as client:
+            try:
+                return fetch_privileges(client)
+            except RefusedError as error:
+                _Reader(client, Selection()).check_health()
+                return f"the metastore cannot list its privileges: {error.cause}"
 
 
 class _Listing(NamedTuple):
@@ -66,7 +76,7 @@ class _Reader:
         functions = [(listing.schema.name, name) for listing in listings for name in listing.functions]
         yield from pool.map(lambda function: self._function(*function), functions)
 
-    def _check_health(self) -> None:
+    def check_health(self) -> None:
         """A metastore that has lost its database refuses every call, which is no one object's fault."""
         self._schema_names()
 
@@ -114,7 +124,7 @@ class _Reader:
             reason = error.cause
         if len(names) > 1:
             return [table for half in _halves(names) for table in self._fetch(schema, half)]
-        self._check_health()
+        self.check_health()
         return [StoredTable(schema, names[0], problem=f"the metastore cannot return it: {reason}")]
 
     def _with_partitions(self, table: StoredTable) -> Table | View:
@@ -122,7 +132,7 @@ class _Reader:
             batches = _batches(self._partition_names(table), PARTITIONS_PER_CALL)
             table.partitions = [partition for batch in batches for partition in self._partitions(table, batch)]
         except RefusedError as error:
-            self._check_health()
+            self.check_health()
             table.problem = f"the metastore cannot return its partitions: {error.cause}"
         return decode_relation(table)
 
@@ -145,7 +155,7 @@ class _Reader:
         try:
             found = self._call("get_function", schema, name)
         except RefusedError:
-            self._check_health()
+            self.check_health()
             return Function(schema, name)
         uris = [resource.uri for resource in found.resourceUris or () if resource.uri]
         return decode_function(schema, name, found.className, found.ownerName, uris)

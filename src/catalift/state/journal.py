@@ -6,8 +6,8 @@ import threading
 from msgspec.structs import replace
 
 from catalift.model.plans import Plan, Rollback
-from catalift.model.status import COPIES, Outcome, Proof, State, definition_of
-from catalift.model.steps import ObjectStep, Step, undo_of
+from catalift.model.status import COPIES, ObjectStatus, Outcome, Proof, State, definition_of
+from catalift.model.steps import AccessStep, ObjectStep, Step, Undo, undo_of
 from catalift.state import objects, snapshots, undos
 from catalift.state.store import now, transaction
 
@@ -25,6 +25,8 @@ class Journal:
         self._snapshot = snapshots.newest(db)
         self.statuses = {item.target: item for item in plan.to_do}
         """Where the plan's objects stand now, by step."""
+        self.access: dict[str, ObjectStatus] = {}
+        """The same for its grants and owners, which are no objects of the source."""
         values = "rollback" if self._undoing else "apply", *self._ends, plan.snapshot, now()
         self.run = db.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, NULL, NULL)", values).lastrowid or 0
 
@@ -60,8 +62,10 @@ class Journal:
             self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
             if event == "started" and (undo := undo_of(step, self._ends[0])):
                 undos.record(self._db, *self._ends, undo)
-            elif self._undoing and proof:
-                undos.forget(self._db, *self._ends, step.id)
+            elif proof and isinstance(step, Undo):
+                undos.settle(self._db, *self._ends, step)
+            if isinstance(step, AccessStep):
+                self.access[step.id] = ObjectStatus(step.id, "access", str(step.asset), None, state, None, reason, fix)
             if step.id not in self.statuses:
                 return
             status = replace(self.statuses[step.id], state=state, reason=reason, fix=fix, rows=proof and proof.rows)

@@ -16,6 +16,13 @@ def _flags(*names: str) -> str:
     return ", ".join(f"coalesce(json_extract(body, '$.{name}'), 0) AS {name}" for name in names)
 
 
+def _on(part: int) -> str:
+    return f"json_extract(g.body, '$.securable[{part}]')"
+
+
+_ON_VIEW = f"""EXISTS (
+    SELECT 1 FROM facts AS v
+    WHERE v.source = g.source AND v.kind = 'view' AND v.name = {_on(1)} || '.' || {_on(2)} AND v.until IS NULL)"""
 _NAMED = "json_extract(body, '$.schema') AS database, json_extract(body, '$.name') AS name, facts.name AS full_name"
 _VIEWS = {
     "schemas": f"""
@@ -43,6 +50,20 @@ _VIEWS = {
     "udfs": f"""
         SELECT {_NAMED}, {_fields("class_name", "resources", "owner")}, source
         FROM facts WHERE until IS NULL AND kind = 'function'""",
+    "grants": f"""
+        SELECT {_fields("principal")},
+            iif(json_extract(body, '$.denied'), 'DENIED_', '') || json_extract(body, '$.action') AS action_type,
+            iif({_on(0)} IN ('any_file', 'anonymous_function'), NULL, 'hive_metastore') AS catalog,
+            nullif({_on(1)}, '') AS database,
+            iif({_on(0)} = 'table' AND NOT {_ON_VIEW}, {_on(2)}, NULL) AS "table",
+            iif({_on(0)} = 'table' AND {_ON_VIEW}, {_on(2)}, NULL) AS "view",
+            iif({_on(0)} = 'function', {_on(2)}, NULL) AS udf,
+            {_on(0)} = 'any_file' AS any_file, {_on(0)} = 'anonymous_function' AS anonymous_function,
+            {_flags("from_file")}, source
+        FROM facts AS g WHERE until IS NULL AND kind = 'grant'""",
+    "groups": f"""
+        SELECT name, {_flags("local")}, {_fields("members")}, source
+        FROM facts WHERE until IS NULL AND kind = 'principal' AND json_extract(body, '$.type') = 'group'""",
 }
 _INTERNAL = {"facts", "memory", "outcomes", "undos"}
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}

@@ -5,7 +5,8 @@ MIGRATIONS = (
     CREATE TABLE memory (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
     CREATE TABLE snapshots (
-        id INTEGER PRIMARY KEY, source TEXT NOT NULL, taken_at TEXT NOT NULL, selection TEXT NOT NULL
+        id INTEGER PRIMARY KEY, source TEXT NOT NULL, taken_at TEXT NOT NULL, selection TEXT NOT NULL,
+        refreshed TEXT NOT NULL
     );
 
     -- A version of an object is stored once, for the snapshots from `since` up to but not including `until`.

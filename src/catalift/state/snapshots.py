@@ -2,28 +2,32 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
 import msgspec
 
-from catalift.model.inventory import Finding, Inventory
+from catalift.model.access import AccessFact, Grant, Principal, UnreadGrants
+from catalift.model.inventory import INVENTORY_TABLES, Finding, Inventory
 from catalift.model.names import Selection
 from catalift.model.objects import Function, HiveObject, Schema, Table, View
 from catalift.state.store import as_json, now
 
-_Object = TypeVar("_Object", Schema, Table, View, Function)
+_Object = TypeVar("_Object", Schema, Table, View, Function, Grant, UnreadGrants, Principal)
 _ENCODER = msgspec.json.Encoder(order="deterministic")
 _UNREGISTERED = "coalesce(json_extract(body, '$.unregistered'), 0)"
 
 
-def begin(db: sqlite3.Connection, source: str, selection: Selection) -> int:
-    row = db.execute("INSERT INTO snapshots VALUES (NULL, ?, ?, ?)", (source, now(), as_json(selection))).lastrowid
+def begin(
+    db: sqlite3.Connection, source: str, selection: Selection, refreshed: Collection[str] = INVENTORY_TABLES
+) -> int:
+    values = source, now(), as_json(selection), as_json(sorted(refreshed))
+    row = db.execute("INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?)", values).lastrowid
     assert row is not None
     return row
 
 
-def add(db: sqlite3.Connection, source: str, snapshot: int, objects: Iterable[HiveObject]) -> None:
+def add(db: sqlite3.Connection, source: str, snapshot: int, objects: Iterable[HiveObject | AccessFact]) -> None:
     """Makes these the source's current objects. Call it within the transaction that began the snapshot."""
     query = "SELECT kind, name, digest, rowid FROM facts WHERE source = ? AND until IS NULL"
     earlier = {(kind, name): (digest, row) for kind, name, digest, row in db.execute(query, (source,))}
@@ -46,19 +50,28 @@ def set_findings(db: sqlite3.Connection, source: str, findings: Iterable[Finding
     db.executemany("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
 
+def latest(db: sqlite3.Connection, source: str, table: str) -> tuple[int, Selection] | None:
+    """The snapshot that last refreshed one of the inventory's tables, and what it selected."""
+    query = "SELECT s.id, selection FROM snapshots s, json_each(refreshed) WHERE source = ? AND value = ?"
+    row = db.execute(f"{query} ORDER BY s.id DESC", (source, table)).fetchone()
+    return (row[0], msgspec.json.decode(row[1], type=Selection)) if row else None
+
+
 def load(db: sqlite3.Connection, source: str) -> Inventory | None:
-    """The source's newest snapshot."""
-    row = db.execute("SELECT id, selection FROM snapshots WHERE source = ? ORDER BY id DESC", (source,)).fetchone()
-    if row is None:
+    """Each part as of its own latest crawl. The number and the selection are those of the tables."""
+    if (crawled := latest(db, source, "tables")) is None:
         return None
     return Inventory(
         source,
-        row[0],
-        msgspec.json.decode(row[1], type=Selection),
+        *crawled,
         tuple(current(db, source, Schema)),
         tuple(current(db, source, Table)),
         tuple(current(db, source, View)),
         tuple(current(db, source, Function)),
+        tuple(current(db, source, Grant)),
+        tuple(current(db, source, UnreadGrants)),
+        tuple(current(db, source, Principal)),
+        newest(db),
     )
 
 
@@ -79,6 +92,18 @@ def scanned_names(db: sqlite3.Connection, source: str) -> dict[str, str]:
     """The location of each name that a scan of folders has ever given."""
     query = "SELECT name, json_extract(body, '$.location') FROM facts WHERE source = ? AND " + _UNREGISTERED
     return dict(db.execute(query, (source,)))
+
+
+def names(db: sqlite3.Connection, source: str, kinds: Collection[str]) -> set[str]:
+    query = "SELECT kind, name FROM facts WHERE source = ? AND until IS NULL"
+    return {name for kind, name in db.execute(query, (source,)) if kind in kinds}
+
+
+def access_changed(db: sqlite3.Connection, source: str, since: int) -> bool:
+    """Whether any grant or group has come, gone or changed after that snapshot."""
+    query = "SELECT 1 FROM facts WHERE source = ? AND kind IN (?, ?, ?) AND coalesce(until, since) > ?"
+    kinds = Grant.kind, UnreadGrants.kind, Principal.kind
+    return newest(db) > since and db.execute(query, (source, *kinds, since)).fetchone() is not None
 
 
 def newest(db: sqlite3.Connection) -> int:

@@ -4,7 +4,8 @@ import sqlite3
 
 import msgspec
 
-from catalift.model.steps import DropEntry, Undo
+from catalift.model.permissions import Asset, with_grants, without_grants
+from catalift.model.steps import DropEntry, RevokeAccess, Undo
 from catalift.state.store import as_json
 
 _DECODER: msgspec.json.Decoder[Undo] = msgspec.json.Decoder(Undo)
@@ -14,10 +15,29 @@ def record(db: sqlite3.Connection, source: str, target: str, undo: Undo) -> None
     key = source, target, undo.id
     if isinstance(undo, DropEntry) and undo.copy is None:
         # A name that once had a copy keeps its folder on record, so that a rollback still removes it.
-        row = db.execute("SELECT body FROM undos WHERE source = ? AND target = ? AND step = ?", key).fetchone()
-        if row and isinstance(earlier := _DECODER.decode(row[0]), DropEntry):
+        if isinstance(earlier := _find(db, key), DropEntry):
             undo = msgspec.structs.replace(undo, copy=earlier.copy, copied_from=earlier.copied_from)
+    elif isinstance(undo, RevokeAccess) and isinstance(earlier := _find(db, key), RevokeAccess):
+        grants = with_grants(without_grants(earlier.grants, undo.grants), undo.grants)
+        undo = msgspec.structs.replace(undo, grants=grants, owner=undo.owner or earlier.owner)
     db.execute("REPLACE INTO undos VALUES (?, ?, ?, ?)", (*key, as_json(undo)))
+
+
+def _find(db: sqlite3.Connection, key: tuple[str, str, str]) -> Undo | None:
+    row = db.execute("SELECT body FROM undos WHERE source = ? AND target = ? AND step = ?", key).fetchone()
+    return _DECODER.decode(row[0]) if row else None
+
+
+def settle(db: sqlite3.Connection, source: str, target: str, done: Undo) -> None:
+    """Forgets what a verified step has taken back."""
+    earlier = _find(db, (source, target, done.id))
+    forget(db, source, target, done.id)
+    if isinstance(done, DropEntry):
+        forget(db, source, target, RevokeAccess.id_for(Asset("view" if done.is_view else "table", done.target)))
+    elif isinstance(done, RevokeAccess) and isinstance(earlier, RevokeAccess):
+        grants, owner = without_grants(earlier.grants, done.grants), None if done.owner else earlier.owner
+        if grants or owner:
+            record(db, source, target, msgspec.structs.replace(earlier, grants=grants, owner=owner))
 
 
 def forget(db: sqlite3.Connection, source: str, target: str, step: str) -> None:

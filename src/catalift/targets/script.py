@@ -4,19 +4,40 @@ from collections.abc import Iterator
 
 from catalift.model import text
 from catalift.model.plans import Plan
-from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, CreateView, ObjectStep, PointTable, Step
+from catalift.model.steps import (
+    CopyTable,
+    CreateCatalog,
+    CreateSchema,
+    CreateView,
+    GrantAccess,
+    ObjectStep,
+    PointTable,
+    RevokeAccess,
+    SetOwner,
+    Step,
+)
 from catalift.targets import statements as sql
+from catalift.targets.grant_statements import grant_statements, owner_statement
 
 
 def script(plan: Plan) -> Iterator[str]:
     """The script, a paragraph at a time."""
     yield _remark(f"From {plan.source}, as of snapshot {plan.snapshot}. Run the statements in order.")
     yield _remark("SYNC reports a refusal as a row, not as an error: check that each status_code is SUCCESS.")
+    on_databricks = (plan.target or "").startswith("databricks:")
     for step in plan.steps:
         yield "\n" + (_remark(f"{step.source.key} {step.reason}") if isinstance(step, ObjectStep) else "")
         if isinstance(step, CopyTable) and sql.is_prewritten(step):
             yield _remark("Databricks cannot read this table, so catalift apply writes its copy.")
-        yield "".join(f"{statement};\n" for statement in statements(step, plan.source))
+        if isinstance(step, SetOwner) and step.asset.kind in ("catalog", "schema") and not on_databricks:
+            yield _remark(f"Only if this script made it: {owner_statement(step.asset, step.owner)};")
+        else:
+            yield "".join(f"{statement};\n" for statement in statements(step, plan.source))
+    for verb, changes in (("gains", plan.access.gained), ("loses", plan.access.lost)):
+        yield "\n" * bool(changes)
+        for change in changes:
+            what = f"{change.privilege} on {text.some(change.objects, 20)}"
+            yield _remark(f"{change.principal} {verb} {what}. Why: {change.reason}")
     if plan.blocked:
         yield "\n" + _remark("Blocked, and so not in this script:")
         yield from (_remark(f"  {item.name} {item.reason}") for item in plan.blocked)
@@ -37,5 +58,12 @@ def statements(step: Step, source: str) -> list[str]:
             # SYNC marks the source itself.
             marked = sql.is_marked_in_source(step) and not sql.is_sync(step)
             return [*sql.creation(step, source), *([sql.source_mark(step)] if marked else [])]
+        case GrantAccess():
+            return grant_statements(step.asset, step.grants, {})
+        case SetOwner():
+            return [owner_statement(step.asset, step.owner)]
+        case RevokeAccess():
+            back = [owner_statement(step.asset, step.creator)] if step.owner and step.creator else []
+            return back + grant_statements(step.asset, {}, step.grants)
         case _:
             raise ValueError(f"{step.id} is a step of a rollback, which has no script")

@@ -1,0 +1,95 @@
+"""The access part of a crawl. What it does not read again it keeps, so that no DENY is forgotten."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from catalift.assess.access_rules import findings_of
+from catalift.model.access import (
+    ANONYMOUS_FUNCTION,
+    ANY_FILE,
+    CATALOG,
+    AccessFact,
+    Grant,
+    Principal,
+    Securable,
+    UnreadGrants,
+)
+from catalift.model.inventory import Finding
+from catalift.model.names import Selection
+from catalift.model.objects import Function, HiveObject, Schema, Table, View
+from catalift.sources import Source
+from catalift.sources.access import AccessSource
+from catalift.state import snapshots
+
+_NOT_YET = "assess --only has left out grants since it was first seen"
+
+
+class AccessCrawl:
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        source: Source,
+        selection: Selection,
+        only: Collection[str],
+        listed: Sequence[Grant] | None,
+    ) -> None:
+        """Make it before the snapshot begins."""
+        self._source, self._selection, self._only = source, selection, only
+        address = source.address
+        grants = list(snapshots.current(db, address, Grant))
+        self._listed = [grant for grant in grants if grant.from_file] if listed is None else listed
+        self._rules: list[Grant | UnreadGrants] = [grant for grant in grants if not grant.from_file]
+        self._rules += snapshots.current(db, address, UnreadGrants)
+        self._principals = list(snapshots.current(db, address, Principal))
+        self._has_tables = "tables" in only or snapshots.latest(db, address, "tables") is not None
+        self._has_grants = snapshots.latest(db, address, "grants") is not None
+        kinds = Schema.kind, Table.kind, View.kind, Function.kind
+        self._known = set() if "grants" in only else snapshots.names(db, address, kinds)
+        self._seen: dict[Securable, str] = {}
+        self.findings: list[Finding] = []
+        self.grants = self.groups = 0
+
+    def watch(self, objects: Iterable[HiveObject]) -> Iterator[HiveObject]:
+        for item in objects:
+            self._seen[Securable.of(item)] = item.key
+            yield item
+
+    def facts(self, inventoried: Selection) -> Iterator[AccessFact]:
+        """Every current one, once all objects have been watched. ``inventoried`` is what those were selected by."""
+        if isinstance(self._source, AccessSource):
+            self._rules = self._read(self._source, inventoried) if "grants" in self._only else self._with_gaps()
+            if "groups" in self._only:
+                self._principals = list(self._source.principals())
+        found: list[AccessFact] = [*self._rules, *self._listed, *self._principals]
+        for fact in {(fact.kind, fact.key): fact for fact in found}.values():
+            missing = isinstance(fact, Grant) and self._is_missing(fact.securable, inventoried)
+            self.findings += findings_of(fact, missing=missing)
+            self.grants += isinstance(fact, Grant)
+            self.groups += isinstance(fact, Principal) and fact.type == "group"
+            yield fact
+
+    def _read(self, source: AccessSource, inventoried: Selection) -> list[Grant | UnreadGrants]:
+        objects = self._seen if self._has_tables else map(Securable.of, self._source.read(self._selection))
+        asked = [CATALOG, ANY_FILE, ANONYMOUS_FUNCTION, *(on for on in objects if _selects(self._selection, on))]
+        covered = set(asked)
+        kept = (
+            rule
+            for rule in self._rules
+            if rule.securable not in covered
+            and not (_selects(self._selection, rule.securable) and _selects(inventoried, rule.securable))
+        )
+        return [*kept, *source.grants(asked)]
+
+    def _with_gaps(self) -> list[Grant | UnreadGrants]:
+        """An object that is newer than the grants may have a DENY that they lack."""
+        if not self._has_grants:
+            return [UnreadGrants(CATALOG, _NOT_YET)]
+        new = (on for on, key in self._seen.items() if key not in self._known) if self._rules else ()
+        return [*self._rules, *(UnreadGrants(on, _NOT_YET) for on in new)]
+
+    def _is_missing(self, on: Securable, inventoried: Selection) -> bool:
+        return self._has_tables and bool(on.schema) and on not in self._seen and _selects(inventoried, on)
+
+
+def _selects(selection: Selection, on: Securable) -> bool:
+    return selection.has(on.schema, on.name) if on.name else not on.schema or selection.may_have(on.schema)

@@ -1,0 +1,72 @@
+"""What a plan does to access, laid out for a person to take in."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from catalift.cli.screen import Screen
+from catalift.model.permissions import AccessChange
+from catalift.model.plans import Plan
+from catalift.model.steps import GrantAccess, RevokeAccess, SetOwner
+from catalift.model.text import count, some
+
+_LISTED = 12
+
+
+def _work(plan: Plan) -> list[tuple[str, int]]:
+    """How many grants, revokes and changes of owner the plan has."""
+    grants = revokes = owners = 0
+    for step in plan.steps:
+        if isinstance(step, GrantAccess):
+            grants += sum(map(len, step.grants.values()))
+        elif isinstance(step, RevokeAccess):
+            revokes += sum(map(len, step.grants.values())) + bool(step.owner)
+        elif isinstance(step, SetOwner):
+            owners += 1
+    return [(noun, number) for noun, number in (("revoke", revokes), ("grant", grants), ("owner", owners)) if number]
+
+
+def show_access(screen: Screen, plan: Plan, everything: bool) -> None:
+    if work := _work(plan):
+        screen.line()
+        counts = ", ".join(count(number, noun) for noun, number in work)
+        screen.line(f"Access: {counts}." + ("" if everything else " --all lists them."))
+        if everything:
+            screen.table(_steps(plan))
+    report = plan.access
+    for title, changes in (
+        ("Who gains access:", report.gained),
+        ("Who loses access:", report.lost),
+        ("Who has no access now, and gets none:", report.dormant),
+    ):
+        if changes:
+            screen.line()
+            screen.line(title)
+            _show_changes(screen, changes, everything)
+
+
+def _steps(plan: Plan) -> Iterator[tuple[str, str, str, str]]:
+    for step in plan.steps:
+        if isinstance(step, GrantAccess | RevokeAccess):
+            verb = "grant" if isinstance(step, GrantAccess) else "revoke"
+            yield from ((verb, str(step.asset), who, ", ".join(held)) for who, held in step.grants.items())
+        if isinstance(step, SetOwner | RevokeAccess) and step.owner:
+            yield "owner" if isinstance(step, SetOwner) else "revoke", str(step.asset), step.owner, "OWN"
+
+
+def _show_changes(screen: Screen, changes: Sequence[AccessChange], everything: bool) -> None:
+    """One paragraph for each principal and reason, the widest first."""
+    grouped: dict[tuple[str, str, str], list[AccessChange]] = defaultdict(list)
+    for change in changes:
+        grouped[change.principal, change.reason, change.fix].append(change)
+    ordered = sorted(grouped, key=lambda key: -sum(len(change.objects) for change in grouped[key]))
+    limit = None if everything else 3
+    rows = []
+    for principal, reason, fix in ordered if everything else ordered[:_LISTED]:
+        alike = grouped[principal, reason, fix]
+        members = sorted({member for change in alike for member in change.members})
+        rows.append((principal, "; ".join(f"{c.privilege} on {some(c.objects, limit)}" for c in alike)))
+        notes = f"Members affected: {some(members, limit)}" if members else "", f"Why: {reason}", fix
+        rows += [("", note) for note in notes if note]
+    screen.table(rows)
+    if not everything and len(ordered) > _LISTED:
+        screen.line(f"  … and {len(ordered) - _LISTED:,} more; --all lists them")

@@ -1,0 +1,1 @@
+"""Plans grants and owners, so that nobody gains access."""

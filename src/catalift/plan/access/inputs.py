@@ -1,0 +1,102 @@
+"""Reads what planning access must know of a target, and checks before a plan runs that it still holds."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+from catalift.model.catalog import Holdings
+from catalift.model.errors import FatalError
+from catalift.model.inventory import Inventory
+from catalift.model.permissions import Asset
+from catalift.model.plans import Choices, Plan
+from catalift.model.steps import (
+    AccessStep,
+    CreateCatalog,
+    CreateSchema,
+    DropCatalog,
+    DropSchema,
+    GrantAccess,
+    RevokeAccess,
+    SetOwner,
+    Undo,
+)
+from catalift.plan.access import reasons
+from catalift.plan.access.directory import is_account
+from catalift.plan.access.judge import SYSTEM_USERS
+from catalift.plan.access.standing import Standing, asset_of
+from catalift.plan.naming import Naming
+from catalift.state import snapshots, undos
+from catalift.targets import Registry, Target
+
+_READERS = 4
+_AGAIN = "Run plan again"
+
+
+def read_standing(
+    target: Target, recorded: list[Undo], holdings: Holdings, inventory: Inventory, naming: Naming, choices: Choices
+) -> Standing:
+    """An estate with no rules, and no owner whom the target knows, costs no call for each table."""
+    given = {undo.asset: undo for undo in recorded if isinstance(undo, RevokeAccess)}
+    has_rules = bool(inventory.grants or inventory.unread_grants)
+    names = {grant.principal for grant in inventory.grants} | {item.owner or "" for item in inventory.objects}
+    names = {name for name in names if name and name.lower() not in SYSTEM_USERS}
+    names |= {choices.owner} if choices.owner else set()
+    if not (names or has_rules or given):
+        return Standing()
+    # A script runs on Databricks, whatever this target lacks.
+    limited = not (choices.for_script and isinstance(target, Registry))
+    if limited and not target.enforces_access():
+        return Standing(enforced=False)
+    spellings = {principal.name.lower(): principal.name for principal in inventory.principals}
+    names |= {spellings[name.lower()] for name in names if name.lower() in spellings}
+    unknown = frozenset(target.unknown_principals(names) if limited else ())
+    if not isinstance(target, Registry):
+        unknown |= _mere_logins(inventory) - {choices.owner}
+    if choices.owner in unknown:
+        raise FatalError(f"The target does not know the owner {choices.owner}", "Add it there, or change --owner")
+    assets = _assets(holdings, inventory, naming, choices) if has_rules or given or names - unknown else []
+    with ThreadPoolExecutor(_READERS) as pool:
+        found = {asset: held for asset, held in zip(assets, pool.map(target.permissions, assets), strict=True) if held}
+    return Standing(found, given, _made(recorded), unknown)
+
+
+def _mere_logins(inventory: Inventory) -> set[str]:
+    """A metastore names as owner whichever login made the object, and Databricks cannot be asked if it knows one."""
+    named = {grant.principal.lower() for grant in inventory.grants} | {p.name.lower() for p in inventory.principals}
+    owners = {item.owner for item in inventory.objects}
+    return {owner for owner in owners if owner and owner.lower() not in named and not is_account(owner)}
+
+
+def _made(recorded: list[Undo]) -> frozenset[str]:
+    return frozenset(undo.id for undo in recorded if isinstance(undo, DropCatalog | DropSchema))
+
+
+def _assets(holdings: Holdings, inventory: Inventory, naming: Naming, choices: Choices) -> list[Asset]:
+    """The catalogs that the plan uses, all their schemas, and all that is in the schemas that it uses."""
+    selected = (item for item in inventory.relations if choices.selection.has(item.schema, item.name))
+    used = {name[:2] for item in selected if (name := naming.of_object(item.schema, item.name))}
+    catalogs = {catalog for catalog, _ in used} & holdings.catalogs
+    return [
+        *(Asset("catalog", (catalog,)) for catalog in catalogs),
+        *(Asset("schema", schema) for schema in holdings.schemas if schema[0] in catalogs),
+        *(asset_of(held) for name, held in holdings.entries.items() if name[:2] in used),
+    ]
+
+
+def check_access(db: sqlite3.Connection, plan: Plan, target: Target) -> None:
+    """Refuses a saved plan whose grants rest on something that has changed."""
+    if snapshots.access_changed(db, plan.source, plan.access.snapshot):
+        raise FatalError("The source's grants or groups have changed since this plan was made", _AGAIN)
+    steps = [step for step in plan.steps if isinstance(step, AccessStep)]
+    if not (steps or (plan.access.needs_enforcing and plan.steps)):
+        return
+    if not target.enforces_access():
+        raise FatalError(f"This plan limits access, and {reasons.NOT_ENFORCED.reason}", _AGAIN)
+    names = {who for step in steps if isinstance(step, GrantAccess) for who in step.grants}
+    if unknown := target.unknown_principals(names | {step.owner for step in steps if isinstance(step, SetOwner)}):
+        raise FatalError(f"This plan grants to {min(unknown)}, whom the target does not know", _AGAIN)
+    made = _made(undos.recorded(db, plan.source, target.address))
+    for step in plan.steps:
+        if isinstance(step, CreateCatalog | CreateSchema) and step.id not in made:
+            asset = Asset("schema" if isinstance(step, CreateSchema) else "catalog", tuple(step.id.split(".")))
+            if target.permissions(asset):
+                raise FatalError(f"Someone has made {asset} since this plan was made", _AGAIN)

@@ -1,0 +1,140 @@
+"""Works out the grants and owners of a plan from a source's legacy rules, and what differs afterwards."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from catalift.model.access import CATALOG, EVERYONE, OWN, Securable
+from catalift.model.catalog import Holdings
+from catalift.model.inventory import Inventory
+from catalift.model.permissions import AccessReport, Asset
+from catalift.model.plans import Choices
+from catalift.model.steps import Step
+from catalift.plan.access import reasons
+from catalift.plan.access.directory import Directory
+from catalift.plan.access.judge import Judge
+from catalift.plan.access.ledger import Ledger
+from catalift.plan.access.rulebook import CREATE, SELECT, USAGE, Rulebook
+from catalift.plan.access.schemas import SchemaAccess
+from catalift.plan.access.standing import OWNERSHIP, USE_CATALOG, Standing
+from catalift.plan.access.steps import with_access
+from catalift.plan.access.subjects import Site, by_catalog, covers, find_sites, subject_of
+from catalift.plan.access.wishes import Wishes
+from catalift.plan.drafts import Draft
+from catalift.plan.naming import Naming
+
+
+class AccessPlanner:
+    def __init__(self, inventory: Inventory, choices: Choices, holdings: Holdings, standing: Standing) -> None:
+        self._inventory, self._choices, self._holdings, self._standing = inventory, choices, holdings, standing
+        self._people = Directory(inventory.principals)
+        self._rules = Rulebook(inventory.grants, inventory.unread_grants, self._people)
+        for item in inventory.objects:
+            self._rules.add_owner(Securable.of(item), item.owner)
+        self._judge = Judge(self._rules, standing)
+        self._ledger = Ledger(self._people)
+        self._wishes = Wishes(self._judge, self._ledger, choices.owner)
+        self._inherited = cache(lambda schema: list(self._judge.inherited(schema)))
+        self._guarded = self._rules.exists and not choices.accept_wider_access
+
+    def guard(self, drafts: list[Draft]) -> None:
+        """Blocks what would be open to more people merely by arriving."""
+        for draft in drafts if self._guarded else ():
+            if not draft.goes or draft.target is None or draft.held:
+                continue
+            if not self._standing.enforced:
+                draft.block(f"has access rules, and {reasons.NOT_ENFORCED.reason}", reasons.NOT_ENFORCED.fix)
+                continue
+            for who, privilege, container in self._inherited(draft.target[:2]):
+                if self._judge.exceeds(who, privilege, subject_of(draft)):
+                    why = reasons.inherited(who, privilege, str(container))
+                    draft.block(f"would be open to more people, as it {why.reason}", why.fix)
+                    break
+
+    def finish(
+        self, drafts: list[Draft], naming: Naming, making: Sequence[Step]
+    ) -> tuple[tuple[Step, ...], AccessReport]:
+        """All the plan's steps: those that are ``making`` things, and those for access around them."""
+        if not (self._rules.exists or self._standing.given or self._choices.owner or self._rules.has_owners):
+            return tuple(making), AccessReport(snapshot=self._inventory.newest)
+        sites = find_sites(drafts, self._inventory, naming, self._holdings, self._rules)
+        if not self._standing.enforced:
+            for subject in (subject for site in sites for subject in site.subjects if self._rules.exists):
+                self._ledger.gain(EVERYONE, SELECT, subject.source, reasons.NOT_ENFORCED)
+            return tuple(making), self._ledger.report(self._inventory.newest, needs_enforcing=False)
+        ours = self._standing.made | {step.id for step in making}
+        for catalog, inside in by_catalog(sites).items():
+            self._settle(catalog, inside, ours)
+            if self._rules.exists:
+                self._note_gains(catalog, inside)
+        self._note_untranslated(sites)
+        report = self._ledger.report(self._inventory.newest, needs_enforcing=self._guarded)
+        return with_access(making, self._wishes.wanted(), self._standing), report
+
+    def _settle(self, catalog: Asset, sites: list[Site], ours: frozenset[str]) -> None:
+        self._wishes.cover(catalog)
+        schemas = []
+        for site in sites:
+            whole = all(covers(self._inventory.selection, source) for source in site.sources)
+            made = str(site.asset) in ours
+            schemas.append(SchemaAccess(site, self._judge, self._wishes, self._ledger, ours=made, whole=whole))
+            schemas[-1].settle()
+        planned = {site.asset.parts for site in sites}
+        others = [Asset("schema", name) for name in self._holdings.schemas - planned if name[:1] == catalog.parts]
+        shared = any(site.strangers for site in sites) or any(str(other) not in ours for other in others)
+        claims = {}
+        for who in self._rules.own_holders(OWN, CATALOG):
+            objections = [schema.objection_to_owner(who, CATALOG) for schema in schemas]
+            if (shared or others) and not self._standing.has_given(catalog, who, OWNERSHIP):
+                objections.append(reasons.SHARED_CATALOG)
+            claims[who] = next(filter(None, objections), None)
+        self._wishes.own(catalog, CATALOG, claims, ours=str(catalog) in ours)
+        if self._rules.exists:
+            entrants = self._grant_schema_creation(catalog, str(catalog) in ours)
+            entrants = entrants.union(*(self._wishes.grantees(site.asset) for site in sites))
+            self._grant_use(catalog, entrants, others, {who for schema in schemas for who in schema.sleepers})
+
+    def _grant_schema_creation(self, catalog: Asset, ours: bool) -> set[str]:
+        granted = set()
+        for who in self._rules.own_holders(CREATE, CATALOG):
+            why = self._judge.ungrantable(who) or self._rules.refusal(who, CREATE, CATALOG)
+            if why := why or (None if ours else reasons.EXISTED):
+                self._ledger.lose(who, CREATE, CATALOG, why, self._rules.denied(CREATE, CATALOG))
+            else:
+                self._wishes.grant(catalog, who, "CREATE SCHEMA")
+                granted.add(who)
+        return granted
+
+    def _grant_use(self, catalog: Asset, entrants: set[str], others: list[Asset], sleepers: set[str]) -> None:
+        """To all who use a schema in it, since table ACLs ask for nothing on the catalog."""
+        present = self._standing.holders(USE_CATALOG, catalog)
+        for schema in others:
+            sleepers |= {self._people.key(who) for who, _ in self._standing.foreign(schema)}
+            if given := self._standing.given.get(schema):
+                entrants |= {self._people.key(who) for who in (*given.grants, given.owner) if who}
+        for who, privilege in self._standing.foreign(catalog):
+            sleepers |= {self._people.key(who)} if others and privilege != USE_CATALOG else set()
+        asleep = [who for who in sleepers if not self._people.is_within(who, present)]
+        for who in entrants - {self._wishes.chosen_owner}:
+            if not self._people.is_within(who, present) and (other := self._people.first_overlap(who, asleep)):
+                self._ledger.lose(who, USAGE, catalog, reasons.wakes(self._people.spelling(other), str(catalog)))
+            else:
+                self._wishes.grant(catalog, who, USE_CATALOG)
+
+    def _note_gains(self, catalog: Asset, sites: list[Site]) -> None:
+        """What the target gives by itself: accepted by the user, or granted since the objects arrived."""
+        for site in sites:
+            held = [(who, p, reasons.inherited(who, p, str(on))) for who, p, on in self._inherited(site.asset.parts)]
+            for container in (catalog, site.asset):
+                owners = (who for who, privilege in self._standing.foreign(container) if privilege == OWNERSHIP)
+                held += [(who, OWNERSHIP, reasons.owns(str(container))) for who in owners]
+            for who, privilege, why in held:
+                for subject in site.subjects:
+                    if self._judge.exceeds(who, privilege, subject):
+                        self._ledger.gain(self._people.key(who), privilege, subject.source, why)
+
+    def _note_untranslated(self, sites: list[Site]) -> None:
+        covered = {subject.source for site in sites for subject in site.subjects}
+        covered |= {Securable("schema", source.schema) for source in covered}
+        for who, action, on in self._rules.without_equal() if sites else ():
+            if on in covered or not on.schema:
+                self._ledger.lose(who, action, on, reasons.PATHS if on.kind == "any_file" else reasons.NO_EQUAL)

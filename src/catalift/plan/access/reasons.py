@@ -1,0 +1,75 @@
+"""Why access differs after the migration, in words."""
+
+from typing import NamedTuple
+
+ACCEPT = "--accept-wider-access"
+
+
+class Why(NamedTuple):
+    reason: str
+    fix: str = ""
+
+
+ALL_USERS = Why("has no equal in Unity Catalog, where account users is wider", "Grant it to an account group instead")
+ADMINS = Why("is the workspace's own group, which Unity Catalog does not know", "Grant it to an account group instead")
+LOCAL = Why("is a workspace-local group, so this waits for the group migration", "Migrate groups, assess, then plan")
+UNKNOWN = Why("is not known to the target", "Add it there, then plan again. Open-source Unity Catalog has no groups")
+SYSTEM_USER = Why("is an operating system's user, not an account", "Pass --owner to choose an owner")
+NO_EQUAL = Why("Unity Catalog has no privilege that is as narrow")
+PATHS = Why("Unity Catalog has no such securable", "Grant READ FILES or WRITE FILES on external locations, if needed")
+NEEDS_SELECT = Why("in Unity Catalog, MODIFY works only together with SELECT", "Grant SELECT too, if it may read")
+NO_USAGE = Why("has no USAGE there, so its grants have no effect", "If the source needs none, grant USAGE to users")
+EXISTED = Why("catalift did not make it, so leaves its owner and who may add to it")
+SHARED = Why("its schema in the target also holds, or may come to hold, objects from elsewhere")
+SHARED_CATALOG = Why("its catalog also holds objects that this plan does not cover")
+REASSIGNED = Why("someone has given it another owner in the target")
+CHOSEN_OWNER = Why("it is given as --owner")
+REPLACED_OWNER = Why("it goes to --owner")
+ONE_OWNER = Why("there can be only one owner")
+NOT_ENFORCED = Why(
+    "the target has its authorization off, so everyone can read everything there",
+    f"Set server.authorization=enable, or pass {ACCEPT}",
+)
+
+
+def denied(other: str, action: str, *, sure: bool) -> Why:
+    if sure:
+        return Why(f"{other} is denied {action}, and would gain it", f"Grant it to a group without {other}")
+    return Why(
+        f"{other} is denied {action} and might gain it, since who is in which group is not known",
+        "If the two have no member in common, give it yourself in the target",
+    )
+
+
+def unread(cause: str) -> Why:
+    return Why(f"grants could not be read, and may hold a DENY: {cause}", "Mend that, then assess and plan again")
+
+
+def lacks_usage(other: str, schema: str) -> Why:
+    return Why(
+        f"{other} can use the target's schema, and may have no USAGE on {schema}",
+        "Give that schema a target schema of its own",
+    )
+
+
+def wakes(other: str, container: str) -> Why:
+    return Why(
+        f"it would wake the unused access that {other} already has in {container}",
+        "Revoke that, or grant the use of it yourself, then plan again",
+    )
+
+
+def through_view(table: str, why: Why | None) -> Why:
+    reason = why.reason if why else "which has another owner, and which it may not read"
+    return Why(f"the view reads {table}{': ' if why else ', '}{reason}", why.fix if why else "")
+
+
+def inherited(who: str, privilege: str, container: str) -> Why:
+    return Why(
+        f"inherits the {privilege} that {who} has on {container}",
+        f"Revoke that, choose another catalog, or pass {ACCEPT}",
+    )
+
+
+def owns(container: str) -> Why:
+    return Why(f"owns {container}, and so controls all that is put in it")

@@ -1,0 +1,239 @@
+"""Turns the source's rules into grants on one schema in the target, and on what it holds.
+
+Reading a table takes two things in both models: a privilege on it, and the use of its schema. A privilege goes to a
+principal only if no member can be denied it, and no member can get into the schema without having had USAGE.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+from catalift.model.access import OWN, Securable
+from catalift.model.permissions import Asset
+from catalift.plan.access import reasons
+from catalift.plan.access.directory import ALL_USERS
+from catalift.plan.access.judge import Judge, privileges_of
+from catalift.plan.access.ledger import Ledger
+from catalift.plan.access.reasons import Why
+from catalift.plan.access.rulebook import CREATE, CREATE_FUNCTION, MODIFY, SELECT, USAGE, schema_of
+from catalift.plan.access.standing import OWNERSHIP, USE_CATALOG, USE_SCHEMA, confers
+from catalift.plan.access.subjects import Site, Subject
+from catalift.plan.access.wishes import Wishes
+
+_CREATING = {CREATE: "CREATE TABLE", CREATE_FUNCTION: "CREATE FUNCTION"}
+
+
+class SchemaAccess:
+    def __init__(self, site: Site, judge: Judge, wishes: Wishes, ledger: Ledger, *, ours: bool, whole: bool) -> None:
+        """``ours``: catalift makes the schema. ``whole``: the snapshot has all of the schemas that go into it."""
+        self._site, self._judge, self._wishes, self._ledger = site, judge, wishes, ledger
+        self._rules, self._people, self._standing = judge.rules, judge.people, judge.standing
+        self._ours, self._whole = ours, whole
+        self._containers = Asset("catalog", site.asset.parts[:1]), site.asset
+        self._subjects: dict[Securable, list[Subject]] = defaultdict(list)
+        for subject in site.subjects:
+            self._subjects[schema_of(subject.source)].append(subject)
+        self._entrants = self._possible_entrants()
+        self._trespassers = cache(
+            lambda schema: [who for who in self._entrants if not self._rules.may_use(who, schema)]
+        )
+        self._intrusion = cache(self._find_intrusion)
+        self.sleepers = self._find_sleepers()
+        """Those whom others have given more here than the source does."""
+
+    def settle(self) -> None:
+        self._wishes.cover(self._site.asset)
+        self._settle_owner()
+        needs = {}
+        for schema, subjects in self._subjects.items():
+            needs[schema] = self._grant_creation(schema)
+            broad = {action: self._grant_broadly(schema, action) for action in (SELECT, MODIFY)}
+            needs[schema] |= {who for granted, _ in broad.values() for who in granted}
+            for subject in subjects:
+                needs[schema] |= self._grant_on(subject, broad)
+        if self._rules.exists:
+            self._grant_use(needs)
+
+    def objection_to_owner(self, who: str, owning: Securable) -> Why | None:
+        """The owner of a schema or catalog can grant itself anything in it."""
+        for schema in self._subjects:
+            for action in (USAGE, *_CREATING):
+                if why := self._rules.refusal(who, action, schema, owning):
+                    return why
+            for action in (SELECT, MODIFY):
+                if why := self._exception(who, action, schema, owning):
+                    return why
+        return None
+
+    def _possible_entrants(self) -> set[str]:
+        """All who may come to have the use of the schema, from this plan or from others."""
+        foreign = (pair for container in self._containers for pair in self._standing.foreign(container))
+        entrants = {self._people.key(who) for who, held in foreign if held != OWNERSHIP and confers(held, USE_SCHEMA)}
+        for schema, subjects in self._subjects.items() if len(self._subjects) > 1 else ():
+            holders = {who for action in (SELECT, MODIFY, *_CREATING) for who in self._rules.holders(action, schema)}
+            holders |= self._rules.users_of(schema)
+            for subject in subjects:
+                holders.update(*(self._own_holders(subject, action) for action in (SELECT, MODIFY, OWN)))
+            entrants |= {w for w in holders if self._rules.may_use(w, schema) and not self._judge.ungrantable(w)}
+        return entrants
+
+    def _find_intrusion(self, who: str, schema: Securable) -> Why | None:
+        if not self._rules.exists or self._rules.may_use(who, schema):
+            return None
+        other = self._people.first_overlap(who, self._trespassers(schema))
+        return reasons.lacks_usage(self._people.spelling(other), str(schema)) if other else None
+
+    def _find_sleepers(self) -> set[str]:
+        held = [pair for asset in (*self._containers, *self._site.strangers) for pair in self._standing.foreign(asset)]
+        owners = self._standing.holders(OWNERSHIP, *self._containers)
+        reaching = {(who, privilege) for who, privilege in held if privilege not in (USE_CATALOG, USE_SCHEMA)}
+        sleepers = {who for who, _ in reaching}
+        for subject in self._site.subjects:
+            foreign = self._standing.foreign(subject.asset, ours=True)
+            sleepers |= {who for who, privilege in foreign if self._judge.exceeds(who, privilege, subject)}
+        return {self._people.key(who) for who in sleepers} - owners
+
+    def _is_alone(self, who: str, privilege: str) -> bool:
+        """Whether a privilege on the schema reaches only what the same one in the source does.
+
+        What others add under a grant that is already there is theirs to share.
+        """
+        given = self._standing.has_given(self._site.asset, who, privilege)
+        return len(self._site.sources) == 1 and (given or (self._whole and not self._has_extras()))
+
+    def _has_extras(self) -> bool:
+        return bool(self._site.strangers) or any(subject.state != "present" for subject in self._site.subjects)
+
+    def _exception(self, who: str, action: str, schema: Securable, owning: Securable | None = None) -> Why | None:
+        """Why the action may be closed to a member somewhere in the schema, even on a table that is yet to migrate."""
+        restricted = sorted(self._rules.restricted.get(schema.schema, ()))
+        views = (subject for subject in self._subjects[schema] if subject.reads and action == SELECT)
+        return _first(self._rules.refusal(who, action, on, owning) for on in (schema, *restricted)) or _first(
+            self._judge.refusal(who, action, view, owning) for view in views
+        )
+
+    def _settle_owner(self) -> None:
+        for schema in self._subjects:
+            claims = {
+                who: self.objection_to_owner(who, schema) if self._is_alone(who, OWNERSHIP) else reasons.SHARED
+                for who in self._rules.own_holders(OWN, schema)
+            }
+            self._wishes.own(self._site.asset, schema, claims, ours=self._ours)
+
+    def _grant_creation(self, schema: Securable) -> set[str]:
+        granted = set()
+        for action, privilege in _CREATING.items():
+            for who in self._rules.holders(action, schema):
+                why = self._judge.ungrantable(who) or self._rules.refusal(who, action, schema)
+                why = (
+                    why or self._intrusion(who, schema) or (None if self._is_alone(who, privilege) else reasons.SHARED)
+                )
+                if why:
+                    self._ledger.lose(who, action, schema, why, self._rules.denied(action, schema))
+                else:
+                    self._wishes.grant(self._site.asset, who, privilege)
+                    granted.add(who)
+        return granted
+
+    def _grant_broadly(self, schema: Securable, action: str) -> tuple[set[str], set[str]]:
+        """Settles those who hold an action on a whole schema. Returns who keeps it so, and who needs it split."""
+        granted, split, refused = set(), set(), {}
+        for who in self._rules.holders(action, schema):
+            why = self._judge.ungrantable(who) or self._rules.refusal(who, action, schema)
+            if why := why or self._intrusion(who, schema):
+                refused[who] = why
+            elif self._is_alone(who, action) and not self._exception(who, action, schema):
+                self._wishes.grant(self._site.asset, who, action)
+                granted.add(who)
+            else:
+                split.add(who)
+        for who, why in refused.items():
+            self._ledger.lose(who, action, f"{schema}.*", why, granted | self._rules.denied(action, schema))
+        for who in granted if action == MODIFY else ():
+            self._ledger.lose(who, action, f"{schema}.*", reasons.NEEDS_SELECT, self._rules.holders(SELECT, schema))
+        return granted, split
+
+    def _own_holders(self, subject: Subject, action: str) -> set[str]:
+        if subject.state != "gone":
+            return self._rules.own_holders(action, subject.source)
+        # Its rules have left the source, so what was given on it stands in for them.
+        given = self._standing.given.get(subject.asset)
+        return {self._people.key(who) for who, held in given.grants.items() if action in held} if given else set()
+
+    def _grant_on(self, subject: Subject, broad: dict[str, tuple[set[str], set[str]]]) -> set[str]:
+        asset, source, schema = subject.asset, subject.source, schema_of(subject.source)
+        self._wishes.cover(asset)
+        deposed = self._settle_owner_of(subject)
+        for action, privilege in privileges_of(subject).items():
+            granted, split = broad[action]
+            if privilege != action:
+                granted, split = set(), granted | split
+            elif subject.state == "gone":
+                split = {who for who in split if self._standing.has_given(self._site.asset, who, action)}
+            holders = self._own_holders(subject, action) | split
+            verdicts = {
+                who: self._judge.ungrantable(who)
+                or self._judge.refusal(who, action, subject)
+                or self._intrusion(who, schema)
+                for who in holders | deposed
+            }
+            kept = {who for who, why in verdicts.items() if not why}
+            for who in kept:
+                self._wishes.grant(asset, who, privilege)
+            for who in holders:
+                if why := verdicts[who]:
+                    self._ledger.lose(who, action, source, why, kept | granted | self._rules.denied(action, source))
+                elif action == MODIFY:
+                    readers = self._rules.holders(SELECT, source) | self._rules.own_holders(OWN, source)
+                    self._ledger.lose(who, action, source, reasons.NEEDS_SELECT, readers)
+        return self._wishes.grantees(asset)
+
+    def _settle_owner_of(self, subject: Subject) -> set[str]:
+        """Returns the owners who cannot stay so. Where there are rules, they get plain grants in its place."""
+        owners, source = self._rules.own_holders(OWN, subject.source), subject.source
+        if subject.state != "present" and not owners:
+            self._wishes.keep_owner(subject.asset)
+            return set()
+        claims = {
+            who: _first(self._judge.refusal(who, action, subject, source) for action in privileges_of(subject))
+            or self._intrusion(who, schema_of(source))
+            for who in owners
+        }
+        deposed = self._wishes.own(subject.asset, source, claims)
+        chosen = self._wishes.chosen_owner
+        if chosen and self._rules.exists and self._judge.exceeds(chosen, OWNERSHIP, subject):
+            self._ledger.gain(chosen, OWN, source, reasons.CHOSEN_OWNER)
+        return deposed if self._rules.exists else set()
+
+    def _grant_use(self, needs: dict[Securable, set[str]]) -> None:
+        """To those who have USAGE, and to those who have it only through a group that cannot be granted to."""
+        present = self._standing.holders(USE_SCHEMA, *self._containers)
+        asleep = [who for who in self.sleepers if not self._people.is_within(who, present)]
+        admitted: set[str] = set()
+        refused = []
+        for schema, grantees in needs.items():
+            users = self._rules.users_of(schema)
+            for who in [*sorted(users - ALL_USERS), *sorted(grantees - users - {self._wishes.chosen_owner})]:
+                if who not in users and self._people.is_within(who, admitted):
+                    continue
+                if not self._people.is_within(who, users):
+                    if not self._people.first_overlap(who, users):
+                        self._ledger.dormant(who, USAGE, schema, reasons.NO_USAGE)
+                elif why := self._obstacle(who, schema, [] if self._people.is_within(who, present) else asleep):
+                    refused.append((who, schema, why))
+                else:
+                    admitted.add(who)
+                    self._wishes.grant(self._site.asset, who, USE_SCHEMA)
+        for who, schema, why in refused:
+            if why != reasons.SYSTEM_USER:
+                self._ledger.lose(who, USAGE, schema, why, admitted | self._rules.denied(USAGE, schema))
+
+    def _obstacle(self, who: str, schema: Securable, asleep: list[str]) -> Why | None:
+        if why := self._judge.ungrantable(who) or self._rules.refusal(who, USAGE, schema):
+            return why
+        other = self._people.first_overlap(who, asleep)
+        return reasons.wakes(self._people.spelling(other), str(self._site.asset)) if other else None
+
+
+def _first(objections: Iterable[Why | None]) -> Why | None:
+    return next(filter(None, objections), None)

@@ -1,0 +1,60 @@
+"""Who has what in the target before a plan runs, and how much of that is catalift's doing."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from catalift.model.catalog import Held
+from catalift.model.permissions import Asset, Permissions, is_same, without_grants
+from catalift.model.steps import RevokeAccess
+
+OWNERSHIP = "OWN"
+USE_CATALOG = "USE CATALOG"
+USE_SCHEMA = "USE SCHEMA"
+_SWEEPING = frozenset({OWNERSHIP, "ALL PRIVILEGES", "MANAGE"})
+
+
+class Standing(msgspec.Struct, frozen=True):
+    permissions: Mapping[Asset, Permissions] = {}
+    given: Mapping[Asset, RevokeAccess] = {}
+    """What earlier runs granted, as the step that takes it back."""
+    made: frozenset[str] = frozenset()
+    """The catalogs and schemas that earlier runs made."""
+    unknown: frozenset[str] = frozenset()
+    """The principals that the target cannot grant to."""
+    enforced: bool = True
+
+    def has_given(self, asset: Asset, who: str, privilege: str) -> bool:
+        given = self.given.get(asset)
+        if given is None:
+            return False
+        if privilege == OWNERSHIP:
+            return is_same(given.owner, who)
+        return not without_grants({who: (privilege,)}, given.grants)
+
+    def foreign(self, asset: Asset, *, ours: bool = False) -> Iterator[tuple[str, str]]:
+        """Each principal and privilege that others gave. On an asset that is ``ours``, its creator is no other."""
+        found, given = self.permissions.get(asset), self.given.get(asset)
+        if found is None:
+            return
+        ours = ours or str(asset) in self.made
+        if found.owner and not (self.has_given(asset, found.owner, OWNERSHIP) or (ours and found.is_unclaimed)):
+            yield found.owner, OWNERSHIP
+        for who, privileges in without_grants(found.grants, given.grants if given else {}).items():
+            yield from ((who, privilege) for privilege in privileges)
+
+    def holders(self, privilege: str, *assets: Asset) -> set[str]:
+        """All who have a privilege on any of the assets now, whoever gave it. In lower case."""
+        holders = set()
+        for found in filter(None, map(self.permissions.get, assets)):
+            holders |= {who for who, held in found.grants.items() if any(confers(p, privilege) for p in held)}
+            holders |= {found.owner} if found.owner else set()
+        return {who.lower() for who in holders}
+
+
+def confers(held: str, privilege: str) -> bool:
+    return held == privilege or held in _SWEEPING
+
+
+def asset_of(held: Held) -> Asset:
+    return Asset("table" if held.text is None else "view", tuple(held.name))

@@ -1,0 +1,93 @@
+"""The steps that take the target from the access that it has to the access that is wanted."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from catalift.model.permissions import Asset, Permissions, is_same, without_grants
+from catalift.model.steps import CreateView, GrantAccess, RevokeAccess, SetOwner, Step
+from catalift.plan.access.standing import Standing
+
+_NONE = Permissions()
+
+
+def with_access(making: Sequence[Step], wanted: Mapping[Asset, Permissions], standing: Standing) -> tuple[Step, ...]:
+    """Revokes, the steps that make things, grants, then owners. Stopping anywhere leaves nobody with more.
+
+    ``wanted`` has all that catalift should have given on each asset that it looks after, containers before contents.
+    """
+    revokes = top_down(list(_revokes(wanted, standing)))
+    if revokes:
+        # A new table must not inherit a grant that is on its way out.
+        ids = {revoke.id for revoke in revokes}
+        making = [replace(step, after=(*step.after, *revokes_above(step.id.split("."), ids))) for step in making]
+    grants = list(_grants(wanted, standing, {step.id for step in making}, revokes))
+    return (*revokes, *making, *grants, *_owners(wanted, standing, [*revokes, *making, *grants]))
+
+
+def revokes_above(parts: Sequence[str], ids: Container[str]) -> tuple[str, ...]:
+    """Of the ids, those that revoke on the catalog or schema that holds this name."""
+    return tuple(id for above in _containers(parts) if (id := RevokeAccess.id_for(above)) in ids)
+
+
+def top_down(revokes: Sequence[RevokeAccess]) -> list[RevokeAccess]:
+    """Taking a container back may be what gives the right to change its contents."""
+    ids = {revoke.id for revoke in revokes}
+    ordered = sorted(revokes, key=lambda revoke: len(revoke.asset.parts))
+    return [replace(revoke, after=revokes_above(revoke.asset.parts, ids)) for revoke in ordered]
+
+
+def _containers(parts: Sequence[str]) -> list[Asset]:
+    return [Asset("catalog", (parts[0],)), Asset("schema", tuple(parts[:2]))][: len(parts) - 1]
+
+
+def _revokes(wanted: Mapping[Asset, Permissions], standing: Standing) -> Iterator[RevokeAccess]:
+    for asset, given in standing.given.items():
+        if asset in wanted and asset in standing.permissions:
+            grants = without_grants(given.grants, wanted[asset].grants)
+            owner = None if is_same(given.owner, wanted[asset].owner) else given.owner
+            if grants or owner:
+                yield replace(given, grants=grants, owner=owner, creator=standing.permissions[asset].creator)
+
+
+def _grants(
+    wanted: Mapping[Asset, Permissions], standing: Standing, making: set[str], revokes: list[RevokeAccess]
+) -> Iterator[GrantAccess]:
+    ids = {revoke.id for revoke in revokes}
+    within: dict[Asset, list[str]] = defaultdict(list)
+    for revoke in revokes:
+        for asset in (*_containers(revoke.asset.parts), revoke.asset):
+            within[asset].append(revoke.id)
+    for asset, permissions in wanted.items():
+        if grants := without_grants(permissions.grants, standing.permissions.get(asset, _NONE).grants):
+            # A new way into a schema must not wake a grant that is on its way out, nor the reverse.
+            after = *({str(asset)} & making), *revokes_above(asset.parts, ids), *within.get(asset, ())
+            yield GrantAccess(id=f"grant on {asset.kind} {asset}", after=after, asset=asset, grants=grants)
+
+
+def _owners(wanted: Mapping[Asset, Permissions], standing: Standing, earlier: list[Step]) -> Iterator[SetOwner]:
+    """Each waits for all that may need the old owner's rights: the steps on it, in it, and on views that read it."""
+    changing = {
+        str(asset): (asset, permissions.owner)
+        for asset, permissions in wanted.items()
+        if permissions.owner and not is_same(permissions.owner, standing.permissions.get(asset, _NONE).owner)
+    }
+    if not changing:
+        return
+    reads = {step.id: step.parents for step in earlier if isinstance(step, CreateView)}
+    waits: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def hold(name: str, step: str) -> None:
+        for parts in (name.split("."), *reads.get(name, ())):
+            for depth in range(len(parts)):
+                waits[".".join(parts[: depth + 1])][step] = None
+
+    for step in earlier:
+        hold(str(step.asset) if isinstance(step, GrantAccess | RevokeAccess) else step.id, step.id)
+    for name in dict.fromkeys([*reversed(reads), *sorted(changing, key=lambda name: -name.count("."))]):
+        if name in changing:
+            asset, owner = changing[name]
+            last = SetOwner(id=f"owner of {asset.kind} {asset}", after=tuple(waits[name]), asset=asset, owner=owner)
+            hold(name, last.id)
+            yield last

@@ -1,0 +1,107 @@
+"""The objects whose access a plan looks after, each with the source object that it stands for."""
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from catalift.model.access import OWN, Securable
+from catalift.model.catalog import Holdings
+from catalift.model.inventory import Inventory
+from catalift.model.names import FullName, Selection
+from catalift.model.permissions import Asset
+from catalift.plan.access.rulebook import Rulebook
+from catalift.plan.access.standing import asset_of
+from catalift.plan.drafts import Draft
+from catalift.plan.naming import Naming
+
+
+@dataclass(slots=True)
+class Subject:
+    asset: Asset
+    source: Securable
+    state: Literal["present", "unseen", "gone"] = "present"
+    """``unseen`` is outside what the snapshot looked at. ``gone`` has left the source, and its grants with it."""
+    parents: tuple[FullName, ...] = ()
+    reads: frozenset[tuple[Securable, bool]] = frozenset()
+    """What the source may check for a view's readers, and whether it surely does. Unity Catalog checks nothing."""
+
+
+@dataclass(slots=True)
+class Site:
+    """One schema in the target."""
+
+    asset: Asset
+    subjects: list[Subject] = field(default_factory=list)
+    strangers: list[Asset] = field(default_factory=list)
+    """What it holds that this source's migration did not make."""
+    sources: set[str] = field(default_factory=set)
+    """The source schemas with anything that is named into it, whether or not this plan takes that."""
+
+
+def subject_of(draft: Draft) -> Subject:
+    assert draft.target is not None
+    asset = Asset(draft.source.kind, tuple(draft.target))  # type: ignore[arg-type]
+    return Subject(asset, Securable.of(draft.source), parents=draft.parents)
+
+
+def find_sites(
+    drafts: list[Draft], inventory: Inventory, naming: Naming, holdings: Holdings, rules: Rulebook
+) -> list[Site]:
+    """The schemas that hold something selected. All that was migrated there counts, as it shares their grants."""
+    subjects = {draft.target: subject_of(draft) for draft in drafts if draft.target and (draft.goes or draft.held)}
+    sites = {name[:2]: Site(Asset("schema", name[:2])) for name in sorted(subjects)}
+    present = {draft.key for draft in drafts}
+    for name, held in holdings.entries.items():
+        if name in subjects:
+            subjects[name].parents = subjects[name].parents or held.parents
+        elif held.origin and held.origin.is_from(inventory.source) and held.name == name:
+            schema, _, table = held.origin.key.partition(".")
+            subjects[name] = Subject(asset_of(held), Securable("table", schema, table), parents=held.parents)
+            if held.origin.key not in present:
+                subjects[name].state = "gone" if inventory.selection.has(schema, table) else "unseen"
+        elif name[:2] in sites:
+            sites[name[:2]].strangers.append(asset_of(held))
+    for name, subject in subjects.items():
+        if site := sites.get(name[:2]):
+            site.subjects.append(subject)
+            site.sources.add(subject.source.schema)
+    for draft in drafts:
+        named = naming.of_object(draft.source.schema, draft.source.name)
+        if named and named[:2] in sites:
+            sites[named[:2]].sources.add(draft.source.schema.lower())
+    if rules.exists:
+        _trace_views(subjects, drafts, rules)
+    return list(sites.values())
+
+
+def by_catalog(sites: Iterable[Site]) -> dict[Asset, list[Site]]:
+    catalogs: dict[Asset, list[Site]] = defaultdict(list)
+    for site in sites:
+        catalogs[Asset("catalog", site.asset.parts[:1])].append(site)
+    return catalogs
+
+
+def covers(selection: Selection, schema: str) -> bool:
+    """Whether it has all that the schema holds."""
+    excluding = Selection(include=tuple(glob.partition(".")[0] for glob in selection.exclude))
+    whole = Selection(include=tuple(glob for glob in selection.include if glob.partition(".")[2] in ("", "*")))
+    included = not selection.include or (bool(whole.include) and whole.may_have(schema))
+    return included and not (selection.exclude and excluding.may_have(schema))
+
+
+def _trace_views(subjects: dict[FullName, Subject], drafts: list[Draft], rules: Rulebook) -> None:
+    """Table ACLs check a view's reader on what the view reads, unless one principal owns both."""
+    sources = {draft.target: Securable.of(draft.source) for draft in drafts if draft.target}
+    sources |= {name: subject.source for name, subject in subjects.items()}
+    views = {name: subject for name, subject in subjects.items() if subject.parents}
+    for name in graphlib.TopologicalSorter({name: view.parents for name, view in views.items()}).static_order():
+        if (view := views.get(name)) is None:
+            continue
+        owners = rules.own_holders(OWN, view.source) if rules.names_owners else set()
+        for parent in filter(sources.__contains__, view.parents):
+            table = sources[parent]
+            view.reads |= views[parent].reads if parent in views else frozenset()
+            if owners != rules.own_holders(OWN, table) if owners else rules.is_restricted(table):
+                view.reads |= {(table, bool(owners))}
