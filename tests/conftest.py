@@ -4,15 +4,21 @@ import os
 
 import pytest
 
+from catalift.storage import stores
+from tests.servers.azure import azurite
 from tests.servers.hive import hive_metastore
 from tests.servers.mysql import mysql_server
 from tests.servers.postgres import postgres_server
-from tests.servers.process import ENVIRONMENT
+from tests.servers.process import ENVIRONMENT, HOST, free_port
+from tests.servers.s3 import seaweedfs
 from tests.servers.spark import connect_session, spark_server
 from tests.servers.unity import unity_catalog
 from tests.support import Estate
 
 SERVERS = {"glue", "realm", "postgres", "mysql", "hive", "hive3", "spark", "spark_address", "unity", "unity_open"}
+SERVERS |= {"mariadb", "s3_server", "azure_server"}
+# What a developer's shell may hold that leads to a real cloud or cluster.
+LOGINS = ("AWS_", "AZURE_", "GOOGLE_", "STORAGE_EMULATOR_", "HADOOP_", "ARROW_LIBHDFS_", "CLASSPATH")
 
 os.environ.update(ENVIRONMENT)
 
@@ -28,6 +34,56 @@ def pytest_collection_modifyitems(items):
 def _no_settings_from_the_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("CATALIFT_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_cloud():
+    """Each cloud's client finds no credentials, and asks no metadata service for any. Child processes inherit this."""
+    with pytest.MonkeyPatch.context() as patch, free_port() as closed:
+        for name in [name for name in os.environ if name.startswith(LOGINS) and name not in ENVIRONMENT]:
+            patch.delenv(name)
+        for name in "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS":
+            patch.setenv(name, os.devnull)
+        patch.setenv("AWS_ENDPOINT_URL_S3", f"http://{HOST}:{closed}")
+        patch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
+        yield
+
+
+@pytest.fixture
+def sign_in(monkeypatch):
+    """Sets variables for one test, and makes catalift connect to its storage again."""
+
+    def set_variables(variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        stores.forget()
+
+    yield set_variables
+    stores.forget()
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with seaweedfs() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, sign_in):
+    sign_in(s3_server.environment)
+    return s3_server
+
+
+@pytest.fixture(scope="session")
+def azure_server():
+    with azurite() as server:
+        yield server
+
+
+@pytest.fixture
+def azure(azure_server, sign_in):
+    sign_in(azure_server.environment)
+    return azure_server
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.servers import hive, java, kerberos, mysql, postgres, spark, unity
+from tests.servers import azure, hive, java, kerberos, mysql, postgres, s3, spark, unity
 
 DOWNLOADS = (
     kerberos.PROGRAMS,
@@ -14,6 +14,8 @@ DOWNLOADS = (
     postgres.JARS,
     mysql.PROGRAMS,
     mysql.JARS,
+    s3.PROGRAMS,
+    azure.PACKAGE,
 )
 
 if __name__ == "__main__":

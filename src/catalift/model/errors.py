@@ -28,12 +28,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 @contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
+def needs_extra(extra: str, kind: type[FatalError] = FatalError) -> Iterator[None]:
     """Turns a failed import of an optional driver into its install command."""
     try:
         yield
     except ImportError as error:
-        raise FatalError(
+        raise kind(
             f"The {extra} extra is not installed ({error})",
             f"Add it to your install command, as in: pip install '.[{extra}]'",
         ) from error

@@ -7,13 +7,19 @@ literal: ``%2F`` in it is three characters of a folder's name.
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import quote, unquote
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+ALIASES = {"s3a": "s3", "s3n": "s3", "abfs": "abfss", "wasb": "abfss", "wasbs": "abfss"}
+"""Hadoop's other names for a kind of storage, and the one that Unity Catalog knows."""
+MOUNTS = "dbfs:///mnt"
 
 _PARTS = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://([^/]*))?(.*)", re.S)
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
+# A secret key may hold a slash, and no bucket's name holds a colon.
+_S3_LOGIN = re.compile(r"^(s3[an]?://)(?:[^/:@]+:[^@]*|[^/@]+)@", re.I)
+_SIGNATURE = re.compile(r"\?(?:[^/?]*&)?sig=.*", re.S)
 _ESCAPED_IN_FOLDERS = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 
 
@@ -30,6 +36,59 @@ def normalize(location: str) -> str:
     if not path.startswith("/") or path.endswith("/") or "//" in path or "/." in path:
         path = posixpath.normpath("/" + path.lstrip("/")).rstrip("/")
     return f"{scheme}://{authority}{path}"
+
+
+def without_login(location: str) -> str:
+    """With neither the keys that old S3 locations carry, nor Azure's shared access signature."""
+    if "@" not in location:
+        return location
+    return _SIGNATURE.sub("", _S3_LOGIN.sub(r"\1", location)).rstrip("/")
+
+
+def unalias(location: str) -> str:
+    """The location under the scheme that Unity Catalog knows."""
+    location = without_login(location)
+    if scheme_of(location) not in ALIASES:
+        return location
+    scheme, authority, path = split(location)
+    if scheme.startswith("wasb"):
+        authority = authority.replace(".blob.", ".dfs.", 1)
+    return f"{ALIASES[scheme]}://{authority}{path}"
+
+
+def on_dbfs(location: str) -> str:
+    """A path through a cluster's ``/dbfs`` folder as the DBFS location that it is. Any other stays."""
+    return f"dbfs://{location.removeprefix('file:///dbfs')}" if is_within(location, "file:///dbfs") else location
+
+
+def mount_point(location: str) -> str | None:
+    """The folder of ``/mnt`` that a DBFS location lies in, if any."""
+    return "/".join(split(location)[2].split("/")[:3]) if is_within(location, MOUNTS) else None
+
+
+def mount_of(location: str, mounts: Mapping[str, str]) -> str | None:
+    """The longest of the mount points that holds a location. ``/`` is the DBFS root, of which ``/mnt`` is no part."""
+    scheme, _, path = split(on_dbfs(location))
+    while scheme == "dbfs" and path:
+        if path in mounts:
+            return path
+        if path == "/mnt":
+            return None
+        path = path.rpartition("/")[0]
+    return "/" if scheme == "dbfs" and "/" in mounts else None
+
+
+def unmount(location: str, mounts: Mapping[str, str]) -> str:
+    """The location on the storage that is mounted there, as ``mounts`` spells it."""
+    if not location.startswith(("dbfs:", "file:///dbfs")):
+        return location
+    location, point = on_dbfs(location), mount_of(location, mounts)
+    return location if point is None else mounts[point] + split(location)[2][len(point.rstrip("/")) :]
+
+
+def resolve(location: str, mounts: Mapping[str, str]) -> str:
+    """Where the files that a metastore or a Delta log names really are. An unknown mount stays a ``dbfs`` location."""
+    return unalias(unmount(location, mounts))
 
 
 def scheme_of(location: str) -> str:
@@ -70,7 +129,7 @@ def _escape(text: str) -> str:
 def from_user(text: str) -> str:
     """A location as typed on a command line: a URL, or a local path that may be relative."""
     if _URL.match(text):
-        return normalize(text)
+        return normalize(without_login(text))
     return normalize("file://" + os.path.abspath(os.path.expanduser(text)))
 
 

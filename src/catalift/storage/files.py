@@ -1,49 +1,61 @@
-"""Files by location. Every other module reaches storage through these functions."""
+"""Files by location, on any storage. Every other module reaches storage through these functions.
+
+``FileNotFoundError`` means that the storage answered, and has no such file. Any doubt is another error.
+"""
 
 import os
-import shutil
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
-
-import msgspec
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from typing import Any, TypeVar
+from urllib.parse import quote
 
 from catalift.model import locations
-from catalift.model.errors import CataliftError
+from catalift.storage.stores import DRAFT, local, store_of
+from catalift.storage.stores import SCHEMES as SCHEMES
+from catalift.storage.stores import File as File
 
-SCHEMES = frozenset({"file"})
-_DRAFT = ".catalift-draft-"
+PROTOCOL = "catalift"
+"""What DuckDB calls all storage that is not local."""
+
+_REQUESTS_AT_ONCE = 16
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
-class File(msgspec.Struct, frozen=True, gc=False):
-    location: str
-    size: int
-    modified: int
-    """Nanoseconds since 1970."""
+def is_local(location: str) -> bool:
+    return locations.split(location)[0] == "file"
 
-    @property
-    def name(self) -> str:
-        return self.location.rpartition("/")[2]
 
-    @property
-    def folder(self) -> str:
-        return self.location.rpartition("/")[0]
+def has_folders(location: str) -> bool:
+    """Whether an empty folder exists there. In an object store, a folder is only the start of its files' names."""
+    return store_of(location).has_folders
 
 
 def path_of(location: str) -> str:
     """The name by which a connection from ``duck.connect`` reads a location."""
-    scheme, _, path = locations.split(location)
-    if scheme not in SCHEMES:
-        raise CataliftError(f"{location} is on {scheme} storage, which catalift cannot read yet")
-    return path or "/"
+    if is_local(location):
+        return local.path_of(location)
+    # An error that is raised inside DuckDB comes out as mere text.
+    store_of(location)
+    return f"{PROTOCOL}://{quote(location)}"
 
 
 def real(location: str) -> str:
-    """The location with symbolic links followed, for telling whether two overlap."""
-    if locations.scheme_of(location) != "file":
-        return location
-    return locations.normalize("file://" + os.path.realpath(path_of(location)))
+    """The location with symbolic links followed and one name for each scheme, for telling whether two overlap."""
+    if not is_local(location):
+        return locations.unalias(location)
+    return locations.normalize("file://" + os.path.realpath(local.path_of(location)))
+
+
+def spread(work: Callable[[_In], _Out], items: Iterable[_In], at: Iterable[str]) -> list[_Out]:
+    """Like ``map``, for work that waits on the locations ``at``: side by side, if any is across a network."""
+    items = list(items)
+    if len(items) < 2 or all(location.startswith("file:") for location in at):
+        return list(map(work, items))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(work, items))
 
 
 def walk(location: str, enter: Callable[[str], bool] = lambda _: True) -> list[File]:
@@ -51,23 +63,7 @@ def walk(location: str, enter: Callable[[str], bool] = lambda _: True) -> list[F
 
     Raises ``FileNotFoundError`` where there is neither.
     """
-    found: list[File] = []
-    folders = [location]
-    while folders:
-        folder = folders.pop()
-        try:
-            entries = list(os.scandir(path_of(folder)))
-        except NotADirectoryError:
-            return [stat(location)]
-        for entry in entries:
-            if not entry.is_dir():
-                # A writer's temporary file can vanish between the listing and this call.
-                with suppress(FileNotFoundError):
-                    status = entry.stat()
-                    found.append(File(f"{folder}/{entry.name}", status.st_size, status.st_mtime_ns))
-            elif enter(entry.name):
-                folders.append(f"{folder}/{entry.name}")
-    return sorted(found, key=lambda file: file.location)
+    return _sorted(store_of(location).walk(location, enter))
 
 
 def contents(folder: str) -> tuple[list[File], list[str]]:
@@ -75,61 +71,47 @@ def contents(folder: str) -> tuple[list[File], list[str]]:
 
     Raises ``FileNotFoundError`` where there is no such folder.
     """
-    subfolders: list[str] = []
+    own, subfolders = store_of(folder).contents(folder)
+    return _sorted(own), sorted(subfolders)
 
-    def note(name: str) -> bool:
-        subfolders.append(name)
-        return False
 
-    return walk(folder, note), sorted(subfolders)
+def _sorted(found: list[File]) -> list[File]:
+    return sorted(found, key=lambda file: file.location)
 
 
 def names_in(folder: str) -> list[str]:
     """The names of a folder's files and subfolders. One that does not exist has none."""
-    try:
-        return sorted(os.listdir(path_of(folder)))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+    return sorted(store_of(folder).names_in(folder))
 
 
 def stat(location: str) -> File:
-    status = os.stat(path_of(location))
-    return File(location, status.st_size, status.st_mtime_ns)
+    return store_of(location).stat(location)
+
+
+def is_file(location: str) -> bool:
+    return store_of(location).is_file(location)
 
 
 def read(location: str) -> bytes:
-    with open(path_of(location), "rb") as file:
-        return file.read()
+    return store_of(location).read(location)
 
 
 def open_input(location: str) -> Any:
     """A seekable pyarrow file."""
-    import pyarrow
-
-    return pyarrow.OSFile(path_of(location))
+    return store_of(location).open_input(location)
 
 
-@contextmanager
-def writing(location: str, *, exclusive: bool = False) -> Iterator[str]:
+def writing(location: str, *, exclusive: bool = False) -> AbstractContextManager[str]:
     """A local path to write to. The file appears at the location whole or not at all.
 
     With ``exclusive`` a file that is already there stays, and ``FileExistsError`` is raised.
     """
-    path = path_of(location)
-    folder = os.path.dirname(path)
-    os.makedirs(folder, exist_ok=True)
-    draft = f"{folder}/{_DRAFT}{uuid.uuid4().hex}"
-    try:
-        yield draft
-        (os.link if exclusive else os.replace)(draft, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
+    return store_of(location).writing(location, exclusive)
 
 
 def is_draft(name: str) -> bool:
     """Whether a file is one that a killed run left half written."""
-    return name.startswith(_DRAFT)
+    return name.startswith(DRAFT)
 
 
 def write(location: str, data: bytes, *, exclusive: bool = False) -> None:
@@ -138,21 +120,15 @@ def write(location: str, data: bytes, *, exclusive: bool = False) -> None:
 
 
 def copy(source: str, destination: str) -> None:
-    with writing(destination) as draft:
-        shutil.copyfile(path_of(source), draft)
+    """Within one cloud, its servers do the copying. Otherwise the bytes stream through this process."""
+    store_of(destination).copy_from(store_of(source), source, destination)
 
 
 def remove(location: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(path_of(location))
-
-
-def is_file(location: str) -> bool:
-    return os.path.isfile(path_of(location))
+        store_of(location).remove(location)
 
 
 def prune(location: str) -> None:
     """Removes a folder, if nothing but empty folders is left in it."""
-    for folder, _, _ in os.walk(path_of(location), topdown=False):
-        with suppress(OSError):
-            os.rmdir(folder)
+    store_of(location).prune(location)

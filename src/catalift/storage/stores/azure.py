@@ -1,0 +1,160 @@
+"""Azure Data Lake Storage Gen2 and Blob Storage."""
+
+import logging
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import IO, Any, Self
+from urllib.parse import urlsplit
+
+from pyarrow.fs import AzureFileSystem
+
+from catalift.model import locations
+from catalift.model.errors import CataliftError, needs_extra
+from catalift.storage.stores import CHUNK, DeniedError, File, LoginError, Store
+from catalift.storage.stores.remote import Fault, Remote, key_of, size_of
+
+with needs_extra("azure", LoginError):
+    from azure.identity import DefaultAzureCredential
+    from azure.storage.blob import BlobPrefix, BlobServiceClient
+
+# It reports each source of credentials that it tried, and the error that follows says enough.
+logging.getLogger("azure.identity").addHandler(logging.NullHandler())
+
+_CLIENT: dict[str, Any] = {
+    "connection_timeout": 5,
+    "retry_total": 3,
+    "initial_backoff": 0,
+    "increment_base": 1,
+    "random_jitter_range": 1,
+    "max_single_put_size": CHUNK,
+    "max_block_size": CHUNK,
+}
+
+
+def connect(root: str) -> Store:
+    return Azure(root).checked()
+
+
+class Azure(Remote):
+    service = "Azure Storage"
+    advice = "Run az login, or set AZURE_STORAGE_ACCOUNT with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN"
+    faults = {  # noqa: RUF012
+        Fault.NO_BUCKET: r"ErrorCode:ContainerNotFound",
+        Fault.MISSING: r"ErrorCode:BlobNotFound",
+        Fault.TAKEN: r"ErrorCode:(BlobAlreadyExists|ConditionNotMet)",
+        Fault.LOGIN: r"^(ClientAuthentication|CredentialUnavailable)Error|ErrorCode:(AuthenticationFailed|InvalidAuth)",
+        Fault.DENIED: r"ErrorCode:(Authorization|InsufficientAccountPermissions)|Azure Error: \[\w*\] 403",
+        Fault.DOWN: r"^Service(Request|Response)\w*Error|ErrorCode:ServerBusy|Fail to get a new connection",
+    }
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        host = locations.split(root)[1].partition("@")[2]
+        self._account = host.partition(".")[0]
+        if not self._account:
+            raise CataliftError(f"{root} names no account", "Write abfss://CONTAINER@ACCOUNT.dfs.core.windows.net")
+        settings = _settings(self._account)
+        endpoint = settings.get("blobendpoint") or f"https://{host.replace('.dfs.', '.blob.', 1)}"
+        key = settings.get("accountkey")
+        sas = None if key else settings.get("sharedaccesssignature")
+        credential = {"account_name": self._account, "account_key": key} if key else sas or DefaultAzureCredential()
+        with self.explained(root):
+            self._container = BlobServiceClient(endpoint, credential, **_CLIENT).get_container_client(self.bucket)
+            url = urlsplit(endpoint)
+            # To pyarrow, an authority that starts with a period follows the account's name.
+            authority = url.netloc if url.path.strip("/") else url.netloc.removeprefix(self._account)
+            self._filesystem = AzureFileSystem(
+                self._account,
+                account_key=key,
+                sas_token=sas and f"?{sas.lstrip('?')}",
+                blob_storage_authority=authority,
+                dfs_storage_authority=authority.replace(".blob.", ".dfs.", 1),
+                blob_storage_scheme=url.scheme,
+                dfs_storage_scheme=url.scheme,
+            )
+
+    def filesystem(self) -> Any:
+        return self._filesystem
+
+    def listing(self, folder: str, recursive: bool) -> Iterable[File | str]:
+        """pyarrow would send a request for each subfolder."""
+        key = key_of(folder)
+        lister = self._container.list_blobs if recursive else self._container.walk_blobs
+        blobs = list(lister(f"{key}/" if key else None, include=["metadata"]))
+        if key and not blobs and not self._is_folder(key):
+            raise FileNotFoundError
+        for blob in blobs:
+            location = f"{folder}/{blob.name[len(key) :].strip('/')}"
+            if blob.name == f"{key}/":
+                continue
+            if isinstance(blob, BlobPrefix) or _marks_folder(blob):
+                yield location
+            else:
+                yield File(location, blob.size, int(blob.last_modified.timestamp()) * 10**9)
+
+    def _is_folder(self, key: str) -> bool:
+        """An empty one is listed only beside its neighbours, where its name sorts first."""
+        first = next(iter(self._container.list_blobs(key, include=["metadata"], results_per_page=1)), None)
+        return first is not None and first.name == key and _marks_folder(first)
+
+    def stat(self, location: str) -> File:
+        with self.explained(location):
+            blob = key_of(location) and self._container.get_blob_client(key_of(location)).get_blob_properties()
+            if not blob or _marks_folder(blob):
+                raise FileNotFoundError
+            return File(location, blob.size, int(blob.last_modified.timestamp()) * 10**9)
+
+    def upload(self, stream: IO[bytes], key: str, exclusive: bool) -> None:
+        self._container.upload_blob(key, stream, length=size_of(stream), overwrite=not exclusive)
+
+    def shares_servers_with(self, other: Self) -> bool:
+        """A copy from another account needs a signature for the source, which not every login can make."""
+        return other._account == self._account
+
+    def duplicate(self, other: Self, source: str, key: str, size: int) -> None:
+        blob = self._container.get_blob_client(key)
+        status = blob.start_copy_from_url(other._container.get_blob_client(source).url)["copy_status"]
+        while status == "pending":
+            time.sleep(0.5)
+            status = str(blob.get_blob_properties().copy.status)
+        if status != "success":
+            raise CataliftError(f"the copy to {self.root}/{key} ended as {status}", "Run again")
+
+    def delete(self, key: str) -> None:
+        self._container.delete_blob(key)
+
+    def prune(self, location: str) -> None:
+        """With a hierarchical namespace, folders outlast their files."""
+        with suppress(FileNotFoundError):
+            found, folders = self._listed(location, recursive=True)
+            used = {folder for file in found for folder in (file.location, *locations.ancestors(file.location))}
+            for folder in sorted({location, *folders} - used - {self.root}, reverse=True):
+                with suppress(FileNotFoundError, DeniedError):
+                    self.remove(folder)
+
+
+def _marks_folder(blob: Any) -> bool:
+    marks = {name.lower(): value for name, value in (blob.metadata or {}).items()}
+    return bool(blob.name.endswith("/") or marks.get("hdi_isfolder") == "true")
+
+
+def _settings(account: str) -> dict[str, str]:
+    """The parts of a connection string, in lower case. Those that name another account are not for this one."""
+    pairs = (part.partition("=") for part in os.environ.get("AZURE_STORAGE_CONNECTION_STRING", "").split(";"))
+    given = {name.strip().lower(): value.strip() for name, _, value in pairs if value}
+    apart = {
+        "accountname": _variable("ACCOUNT", "ACCOUNT_NAME"),
+        "accountkey": _variable("KEY", "ACCOUNT_KEY"),
+        "sharedaccesssignature": _variable("SAS_TOKEN"),
+    }
+    for settings in given, {name: value for name, value in apart.items() if value}:
+        host = urlsplit(settings.get("blobendpoint", "")).netloc
+        if settings and (settings.get("accountname") or host.partition(".")[0] or account) == account:
+            return settings
+    return {}
+
+
+def _variable(*names: str) -> str:
+    return next(filter(None, (os.environ.get(f"AZURE_STORAGE_{name}") for name in names)), "")

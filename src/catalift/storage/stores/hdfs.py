@@ -1,0 +1,52 @@
+"""HDFS, through Hadoop's own client. It is only read, since Unity Catalog can govern nothing there."""
+
+from typing import IO, Any, NoReturn, Self
+
+from pyarrow.fs import HadoopFileSystem
+
+from catalift.model import locations
+from catalift.model.errors import CataliftError
+from catalift.storage.stores import LoginError, Store
+from catalift.storage.stores.remote import Fault, Remote
+
+
+def connect(root: str) -> Store:
+    return Hdfs(root).checked()
+
+
+class Hdfs(Remote):
+    has_folders = True
+    service = "HDFS"
+    advice = "Set JAVA_HOME, HADOOP_HOME and CLASSPATH=$(hadoop classpath --glob), and run kinit if it uses Kerberos"
+    faults = {  # noqa: RUF012
+        Fault.DENIED: "^PermissionError",
+        Fault.DOWN: r"^(Connection\w*|Timeout)Error",
+    }
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        host, _, port = self.bucket.partition(":")
+        with self.explained(root):
+            try:
+                # With no port, the host is a name service of the Hadoop configuration.
+                self._filesystem = HadoopFileSystem(f"hdfs://{host}" if host else "default", int(port or 0))
+            except OSError as error:
+                raise LoginError(f"Hadoop's client cannot be started for {root}", self.advice) from error
+
+    def filesystem(self) -> Any:
+        return self._filesystem
+
+    def path(self, location: str) -> str:
+        return locations.split(location)[2] or "/"
+
+    def upload(self, stream: IO[bytes], key: str, exclusive: bool) -> None:
+        self._refuse()
+
+    def duplicate(self, other: Self, source: str, key: str, size: int) -> None:
+        self._refuse()
+
+    def delete(self, key: str) -> None:
+        self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise CataliftError(f"catalift does not write to {self.root}", "Choose a folder on a disk or in a cloud")
