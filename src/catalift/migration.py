@@ -24,8 +24,9 @@ from catalift.model.status import ObjectStatus, Status
 from catalift.reconcile.options import Options, Request, Setup
 from catalift.reconcile.pairs import PairResult, Reconciliation
 from catalift.sources import Source, open_source
-from catalift.state import objects, reconciliations, store
+from catalift.state import objects, places, reconciliations, store
 from catalift.state.memory import Memory, recall, remember
+from catalift.storage.mounts import checked as checked_mounts
 from catalift.targets import Target, open_target
 from catalift.workspace.addresses import is_databricks
 
@@ -47,7 +48,8 @@ class Migration:
 
     A ``source``, ``target`` or ``storage`` that is left out is the one last used with that folder. ``password`` (the
     source's) and ``token`` (the target's) default to ``CATALIFT_SOURCE_PASSWORD`` and ``CATALIFT_UC_TOKEN``, and are
-    never stored. What keeps a method from running at all raises ``CataliftError``.
+    never stored. ``mounts`` gives the URL behind each mount point, and is kept for later snapshots.
+    What keeps a method from running at all raises ``CataliftError``.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class Migration:
         storage: _Path | None = None,
         *,
         state: _Path = DEFAULT_STATE,
+        mounts: Mapping[str, str] | None = None,
         password: str | None = None,
         token: str | None = None,
         engine: "str | SparkLike | None" = None,
@@ -66,6 +69,7 @@ class Migration:
         self._source = os.fspath(source) if source else None
         self._target = os.fspath(target) if target else None
         self._storage = locations.from_user(os.fspath(storage)) if storage else None
+        self._mounts = checked_mounts(mounts or {})
         self._password = password or os.environ.get("CATALIFT_SOURCE_PASSWORD")
         self._token = token or os.environ.get("CATALIFT_UC_TOKEN")
 
@@ -91,7 +95,10 @@ class Migration:
         with store.locked(self.state) as db:
             last = recall(db)
             source = scanning(db, self._open_source(last), scan or Scan())
-            assessment = crawl(db, source, Selection.of(include, exclude), last.target, on_progress, parts, listed)
+            mounts = self._mounts or places.mounts(db, source.address)
+            assessment = crawl(
+                db, source, Selection.of(include, exclude), last.target, on_progress, parts, listed, mounts
+            )
             remember(db, source=source.address)
             return assessment
 
@@ -256,6 +263,7 @@ class Migration:
         return open_source(address, self._password)
 
     def _plan(self, choices: Choices) -> Plan:
+        from catalift.plan.external_locations import needed_by
         from catalift.plan.inputs import plan_for
 
         with store.locked(self.state) as db:
@@ -268,6 +276,7 @@ class Migration:
             with store.transaction(db):
                 self._remember(db, plan, choices=choices)
                 objects.set_statuses(db, source, plan.objects)
+                places.set_external_locations(db, source, needed_by(plan))
             return plan
 
     def _check_ends(self, source: str | None, target: str, storage: str | None) -> None:

@@ -12,7 +12,7 @@ from catalift.storage import files
 from catalift.storage.stores import DeniedError, LoginError
 from tests.servers import azure as azurite
 from tests.servers.process import free_port
-from tests.servers.s3 import GUEST, GUEST_BUCKET
+from tests.servers.s3 import GUEST
 
 USES = files.names_in, files.is_file, files.walk, files.read, files.remove, lambda location: files.write(location, b"")
 
@@ -45,7 +45,7 @@ def test_a_wrong_key_for_azure_is_refused(azure, sign_in):
 
 
 def test_a_denied_folder_leaves_the_others_readable(s3, sign_in):
-    root = s3.create_bucket(GUEST_BUCKET)
+    root = s3.create_bucket("guarded-files")
     files.write(f"{root}/open/a", b"a")
     files.write(f"{root}/shut/b", b"b")
     sign_in({"AWS_ACCESS_KEY_ID": GUEST})

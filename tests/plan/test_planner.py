@@ -55,7 +55,7 @@ def decided(*objects, **arguments):
         ({"columns": (Column("u", "uniontype<int>"),)}, "blocked", "uniontype"),
         ({"columns": (Column("u", "array<void>"),)}, "blocked", "void"),
         ({"columns": ()}, "blocked", "no columns"),
-        ({"location": "dbfs:///user/hive/warehouse/t"}, "blocked", "dbfs"),
+        ({"location": "dbfs:///user/hive/warehouse/t"}, "blocked", "DBFS root"),
         ({"partitions": (Partition(("1",), "file:///lake/db.t/p=1", "orc"),)}, "blocked", "orc"),
         ({"comment": "x" * 70_000}, "blocked", "65,535"),
         ({"properties": {SKIP_MARK: "true"}}, "skip", SKIP_MARK),

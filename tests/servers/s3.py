@@ -17,9 +17,9 @@ PROGRAMS = Programs("seaweedfs", ("seaweedfs==4.18",))
 REGION = "us-east-1"
 # Each service also listens for gRPC, this far above its port.
 GRPC = 10_000
-# A second user, who may read and list only what lies below `open/` in this bucket.
-GUEST, GUEST_BUCKET = "guest", "guarded"
-GUEST_MAY = [f"{action}:{GUEST_BUCKET}/open/*" for action in ("Read", "List")]
+# A second user, who may read and list only what lies below `open/` in these buckets.
+GUEST, GUEST_BUCKETS = "guest", ("guarded-files", "guarded-tables")
+GUEST_MAY = [f"{action}:{bucket}/open/*" for action in ("Read", "List") for bucket in GUEST_BUCKETS]
 SETTINGS = (
     "-master.peers=none",
     "-master.telemetry=false",

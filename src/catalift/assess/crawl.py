@@ -1,8 +1,8 @@
 """Takes a snapshot: reads a source, looks at storage where a decision needs it, judges and stores."""
 
 import sqlite3
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 
@@ -10,14 +10,16 @@ from msgspec.structs import replace
 
 from catalift.assess.access import AccessCrawl
 from catalift.assess.survey import Survey
+from catalift.model import locations, text
 from catalift.model.access import Grant
 from catalift.model.inventory import INVENTORY_TABLES, Assessment
 from catalift.model.names import Selection
 from catalift.model.objects import Function, HiveObject, Schema, Table, View
 from catalift.model.status import COPIES
 from catalift.sources import Source
-from catalift.state import objects, snapshots, store
+from catalift.state import objects, places, snapshots, store
 from catalift.storage.inspection import inspect, needs_inspection
+from catalift.storage.mounts import resolved
 
 _INSPECTORS = 8
 _BACKLOG = 256
@@ -31,22 +33,32 @@ def crawl(
     on_progress: Callable[[HiveObject], None],
     only: Collection[str] = INVENTORY_TABLES,
     listed: Sequence[Grant] | None = None,
+    mounts: Mapping[str, str] = {},
 ) -> Assessment:
     """A crawl that fails leaves the inventory as it was. ``listed`` takes the place of the last file of grants."""
     outcomes = objects.outcomes(db, source.address, target)
     copied = {outcome.status.name for outcome in outcomes.values() if outcome.status.strategy in COPIES}
+    unread = _Unread()
     with store.transaction(db):
         access = AccessCrawl(db, source, selection, only, listed)
         snapshot = snapshots.begin(db, source.address, selection, only)
         tables_as_of, tables_selected = snapshots.latest(db, source.address, "tables") or (snapshot, selection)
         survey = Survey(tables_as_of, objects.statuses(db, source.address), outcomes, on_progress)
-        found = chain(_kept(db, source.address, only), _inspected(_fresh(source, selection, only), copied))
+        fresh = (resolved(item, mounts) for item in _fresh(source, selection, only))
+        found = chain(_kept(db, source.address, only), unread.watch(_inspected(fresh, copied, mounts)))
         facts = chain(access.watch(survey.watch(found)), access.facts(tables_selected))
         snapshots.add(db, source.address, snapshot, facts)
+        places.set_mounts(db, source.address, mounts)
         survey.findings += access.findings
         snapshots.set_findings(db, source.address, survey.findings)
         objects.set_statuses(db, source.address, survey.statuses(tables_selected))
-    return replace(survey.assessment(source.address), snapshot=snapshot, grants=access.grants, groups=access.groups)
+    return replace(
+        survey.assessment(source.address),
+        snapshot=snapshot,
+        grants=access.grants,
+        groups=access.groups,
+        notes=unread.notes(),
+    )
 
 
 def _kept(db: sqlite3.Connection, source: str, only: Collection[str]) -> list[HiveObject]:
@@ -65,14 +77,40 @@ def _fresh(source: Source, selection: Selection, only: Collection[str]) -> Itera
             yield item
 
 
-def _inspected(found: Iterable[HiveObject], copied: set[str]) -> Iterator[HiveObject]:
+def _inspected(found: Iterable[HiveObject], copied: set[str], mounts: Mapping[str, str]) -> Iterator[HiveObject]:
     waiting: deque[Future[Table]] = deque()
-    with ThreadPoolExecutor(_INSPECTORS) as pool:
+    pool = ThreadPoolExecutor(_INSPECTORS)
+    try:
         for item in found:
             if isinstance(item, Table) and needs_inspection(item, item.key in copied):
-                waiting.append(pool.submit(inspect, item))
+                waiting.append(pool.submit(inspect, item, mounts))
             else:
                 yield item
             if len(waiting) > _BACKLOG:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _Unread:
+    """Counts the tables whose files could not be looked at, to say so once for each kind of storage."""
+
+    def __init__(self) -> None:
+        self._tables: Counter[str] = Counter()
+        self._first: dict[str, Table] = {}
+
+    def watch(self, found: Iterable[HiveObject]) -> Iterator[HiveObject]:
+        for item in found:
+            if isinstance(item, Table) and item.unread:
+                scheme = locations.scheme_of(item.location or "")
+                self._tables[scheme] += 1
+                self._first.setdefault(scheme, item)
+            yield item
+
+    def notes(self) -> tuple[str, ...]:
+        return tuple(
+            f"The files of {text.count(self._tables[scheme], 'table')} on {scheme} storage were not looked at, "
+            f"which plan --sql can do without. For {table.key}: {table.unread}"
+            for scheme, table in self._first.items()
+        )

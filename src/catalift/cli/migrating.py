@@ -22,6 +22,7 @@ from catalift.model.text import count
 def assess(
     context: Context,
     source: o.Source = None,
+    mounts: o.Mounts = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
     only: o.Only = None,
@@ -59,6 +60,8 @@ def plan(
     sql: Annotated[bool, Option("--sql", help="Print the plan as a Databricks SQL script.")] = False,
     check: Annotated[bool, Option("--check", help="Ask Databricks what is missing, and dry-run each SYNC.")] = False,
     engine: o.Engine = None,
+    external_locations: o.Locations = None,
+    credential: o.Credential = None,
     everything: o.All = False,
     source: o.Source = None,
     state: o.State = None,
@@ -70,6 +73,12 @@ def plan(
     from catalift.targets.script import script
 
     settings = of_command(context)
+    if external_locations:
+        if sql or check or mapping_out or not credential:
+            raise FatalError(
+                "--locations needs --credential NAME, and does not go with --sql, --check or --mapping-out"
+            )
+        return _print_locations(make_plan(settings, out), external_locations, credential, as_json)
     if mapping_out and mapping_out.exists():
         raise FatalError(f"{mapping_out} already exists, and may hold your edits", "Give another name, or remove it")
     screen = Screen(as_json or sql)
@@ -119,6 +128,7 @@ def migrate(
     context: Context,
     source: o.Source = None,
     grants: o.Grants = None,
+    mounts: o.Mounts = None,
     target: o.Target = None,
     storage: o.Storage = None,
     catalog: o.Catalog = None,
@@ -198,6 +208,19 @@ def run_apply(screen: Screen, settings: Settings, made: Plan, yes: bool, everyth
         result = migration.apply(made, workers=settings.workers, preflight=settings.preflight, on_progress=advance)
     summaries.show_result(screen, result, everything)
     return result
+
+
+def _print_locations(made: Plan, language: str, credential: str, as_json: bool) -> None:
+    from catalift.plan.external_locations import as_sql, as_terraform, needed_by
+
+    screen, proposed = Screen(True), needed_by(made)
+    written = "\n".join((as_sql if language == "sql" else as_terraform)(proposed, credential))
+    tables = count(sum(place.tables for place in proposed), "table")
+    screen.line(f"{count(len(proposed), 'external location')}, for {tables} in cloud storage")
+    if as_json:
+        screen.document({"external_locations": proposed, language: written})
+    else:
+        screen.raw([written.encode()])
 
 
 def _finish(screen: Screen, settings: Settings, result: Result, assessment: Assessment | None = None) -> None:

@@ -1,7 +1,7 @@
 """The flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -25,7 +25,14 @@ Target = Annotated[
     ),
 ]
 Storage = Annotated[
-    str | None, Option("--storage", metavar="DIR", help="Where copies go. A folder target holds its own.")
+    str | None,
+    Option("--storage", metavar="URL", help="The folder or bucket for copies. A folder target holds its own."),
+]
+Mounts = Annotated[
+    list[str] | None,
+    Option(
+        "--mount", metavar="POINT=URL", help="The storage behind a mount: /mnt/sales=s3://bucket/sales. Repeatable."
+    ),
 ]
 Catalog = Annotated[str | None, Option("--catalog", metavar="NAME", help="The catalog to migrate into.")]
 Catalogs = Annotated[
@@ -70,6 +77,13 @@ Owner = Annotated[
 ]
 AcceptWiderAccess = Annotated[
     bool | None, Option("--accept-wider-access", help="Migrate even where the target itself lets more people in.")
+]
+Locations = Annotated[
+    Literal["sql", "terraform"] | None,
+    Option("--locations", help="Print the external locations that the tables need, in this language."),
+]
+Credential = Annotated[
+    str | None, Option("--credential", metavar="NAME", help="The storage credential that --locations uses.")
 ]
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Save the plan as JSON, to review, diff and apply.")]
 All = Annotated[bool, Option("--all", help="List every object, however many there are.")]

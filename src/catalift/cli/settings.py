@@ -15,6 +15,7 @@ from catalift.reconcile.options import Setup
 
 FILE = Path("catalift.toml")
 
+_PAIRS = {"catalogs": "SCHEMA=CATALOG", "mounts": "POINT=URL"}
 _WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
@@ -23,6 +24,7 @@ class Settings(Scan, msgspec.Struct, frozen=True):
     source: str | None = None
     target: str | None = None
     storage: str | None = None
+    mounts: dict[str, str] = {}
     catalog: str | None = None
     catalogs: dict[str, str] = {}
     mapping: str | None = None
@@ -42,7 +44,9 @@ class Settings(Scan, msgspec.Struct, frozen=True):
     reconcile: Setup = Setup()
 
     def migration(self) -> Migration:
-        return Migration(self.source, self.target, self.storage, state=self.state, engine=self.engine)
+        return Migration(
+            self.source, self.target, self.storage, state=self.state, engine=self.engine, mounts=self.mounts
+        )
 
 
 def of_command(context: Context) -> Settings:
@@ -65,7 +69,7 @@ def load(**flags: object) -> Settings:
 
 
 def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+    return "--mount" if name == "mounts" else f"--{name.replace('_', '-')}"
 
 
 def _variable(name: str) -> str:
@@ -98,11 +102,11 @@ def _from_file() -> dict[str, Any]:
 
 
 def _checked(name: str, value: Any, where: str) -> Any:
-    if name == "catalogs" and isinstance(value, str | list | tuple):
+    if name in _PAIRS and isinstance(value, str | list | tuple):
         pairs = [str(pair).partition("=") for pair in (value.split(",") if isinstance(value, str) else value)]
-        if not all(schema.strip() and catalog.strip() for schema, _, catalog in pairs):
-            raise FatalError(f"{where} is not valid", "Write SCHEMA=CATALOG")
-        value = {schema.strip(): catalog.strip() for schema, _, catalog in pairs}
+        if not all(left.strip() and right.strip() for left, _, right in pairs):
+            raise FatalError(f"{where} is not valid", f"Write {_PAIRS[name]}")
+        value = {left.strip(): right.strip() for left, _, right in pairs}
     if isinstance(getattr(Settings(), name), bool) and isinstance(value, str):
         value = _WORDS.get(value.lower(), value)
     try:

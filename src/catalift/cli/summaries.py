@@ -39,6 +39,9 @@ def show_assessment(screen: Screen, found: Assessment) -> None:
         screen.line()
         kinds = [(f.severity, f.code, f"{f.objects:,}", f.example) for f in found.findings]
         screen.table(kinds, header=("finding", "", "objects", "such as"), right=(2,))
+    for note in found.notes:
+        screen.line()
+        screen.line(note)
 
 
 def _size(known: int, unsized: int, tables: int) -> str:

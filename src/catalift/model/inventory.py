@@ -85,6 +85,8 @@ class Assessment(msgspec.Struct, frozen=True):
     findings: tuple[FindingCount, ...]
     grants: int = 0
     groups: int = 0
+    notes: tuple[str, ...] = ()
+    """Each storage that could not be looked at, and why."""
 
     @property
     def unreadable(self) -> int:

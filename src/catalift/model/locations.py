@@ -152,3 +152,9 @@ def from_uri(uri: str, folder: str) -> str:
 def to_uri(location: str) -> str:
     scheme, authority, path = split(location)
     return f"{scheme}://{authority}{quote(path, safe='/=')}"
+
+
+def from_log(uri: str, folder: str, mounts: Mapping[str, str]) -> str:
+    """Where a file that a Delta log names really is."""
+    location = from_uri(uri, folder)
+    return resolve(location, mounts) if _URL.match(uri) else location

@@ -139,6 +139,14 @@ class Table(Relation, frozen=True, tag="table"):
     """Changes when its files do. Known only where they were looked at."""
     unregistered: bool = False
     """Whether a scan of folders found it. No metastore knows its name, so it is read by its location."""
+    stated_location: str | None = None
+    """The metastore's own name for its location, where that is a mount or another name for the scheme."""
+    blob_endpoint: bool = False
+    """Whether the source reaches it as ``wasbs``."""
+    mounts: dict[str, str] = {}
+    """Those through which its Delta log names files."""
+    unread: str | None = None
+    """Why its files could not be looked at from here, though Databricks may well read them."""
 
     @property
     def places(self) -> list[str]:

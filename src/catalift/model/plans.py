@@ -50,6 +50,12 @@ class ObstructedError(FatalError):
         self.obstacles = obstacles
 
 
+class ExternalLocation(msgspec.Struct, frozen=True):
+    name: str
+    url: str
+    tables: int
+
+
 class Plan(msgspec.Struct, frozen=True):
     source: str
     target: str | None

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from catalift.model.catalog import DATABRICKS
+from catalift.model import locations
+from catalift.model.catalog import DATABRICKS, Rules
 from catalift.model.errors import FatalError, suggest
 from catalift.model.inventory import Inventory
 from catalift.model.names import Selection
@@ -32,10 +33,9 @@ def plan_for(db: sqlite3.Connection, source: str, target: Target | None, storage
         rows = read_sheet(Path(choices.mapping), MAPPING_COLUMNS, required=MAPPING_COLUMNS[1:])
         mapping = mapping_from(rows, Path(choices.mapping), choices.workspace_name)
     naming = Naming.of(choices, rules, mapping)
+    storage = _checked_storage(storage or (target.storage if target else None), rules)
     destination = Destination(rules, storage=storage)
     if target:
-        storage = storage or target.storage
-        storage = storage and files.real(storage)
         outcomes = objects.outcomes(db, source, target.address)
         on_databricks = rules.reads is None
         foreign = on_databricks and not _is_in_workspace(source, target.address)
@@ -64,6 +64,19 @@ def rollback_for(db: sqlite3.Connection, source: str, target: Target, selection:
     outcomes = objects.outcomes(db, source, target.address)
     destination = Destination(target.rules, target.address, None, read_holdings(target, None, folders=False), outcomes)
     return plan_rollback(undos.recorded(db, source, target.address), selection, inventory, destination)
+
+
+def _checked_storage(storage: str | None, rules: Rules) -> str | None:
+    if storage is None:
+        return None
+    usable = rules.governs & (rules.reads or rules.governs)
+    if locations.scheme_of(storage := files.real(storage)) not in usable:
+        schemes = ", ".join(f"{scheme}://" for scheme in sorted(usable - locations.ALIASES.keys()))
+        raise FatalError(
+            f"Copies cannot go to {locations.for_user(storage)}, which the target cannot govern",
+            f"Give --storage a folder on one of: {schemes}",
+        )
+    return storage
 
 
 def _check_schemas(naming: Naming, inventory: Inventory) -> None:

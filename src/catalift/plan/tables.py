@@ -15,6 +15,7 @@ from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.storage import files
 from catalift.storage.claims import occupied
+from catalift.storage.stores import unreachable
 
 
 class Places:
@@ -65,11 +66,13 @@ def _choose_copier(draft: Draft, table: Table, to: Destination) -> None:
     if to.rules.reads is None:
         exact = table.format == "delta" or (to.storage is None and table.serde is None and not table.mismatch)
         draft.by_catalift = draft.strategy in COPIES and draft.by_path and not (exact and schemes <= to.rules.governs)
-    if draft.by_catalift and (unreadable := schemes - files.SCHEMES):
-        draft.block(
-            f"is on {min(unreadable)} storage, which catalift cannot read from here",
-            "Migrate it with its workspace as both the source and the target, or print the SQL for that: plan --sql",
-        )
+    if not draft.by_catalift:
+        return
+    if beyond := next((place for place in table.places if locations.scheme_of(place) not in files.SCHEMES), None):
+        problem = unreachable(beyond)
+        draft.block(problem.cause, problem.fix)
+    elif table.unread:
+        draft.block(f"could not be read: {table.unread}", "Then run assess again")
 
 
 def _choose(draft: Draft, table: Table, rules: Rules, choices: Choices, doomed: Places) -> None:

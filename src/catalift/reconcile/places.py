@@ -91,6 +91,8 @@ class Places:
     def _stored(self, connection: duckdb.DuckDBPyConnection, ref: Ref) -> Side:
         if scheme_of(ref.name) in ("sc", "http", "https", "thrift", *DRIVERS):
             raise CataliftError("That address names no table", "Add one after it, as in ADDRESS#schema.table")
+        if not files.is_local(ref.location):
+            return side_of(connection, snapshot_at(ref.location))
         path = Path(files.path_of(ref.location))
         if not path.exists():
             raise CataliftError(f"There is no file or folder {ref}")

@@ -32,7 +32,8 @@ _VIEWS = {
         SELECT {_NAMED}, kind,
             CASE WHEN kind = 'view' THEN 'VIEW' WHEN json_extract(body, '$.managed') THEN 'MANAGED' ELSE 'EXTERNAL' END
                 AS object_type,
-            {_fields("format", "location", "size", "rows", "owner", "comment", "serde", "partition_columns")},
+            {_fields("format", "location", "stated_location", "unread")},
+            {_fields("size", "rows", "owner", "comment", "serde", "partition_columns")},
             json_array_length(body, '$.partitions') AS partition_count,
             coalesce(json_array_length(body, '$.columns'), 0) AS column_count,
             {_flags("transactional", "unregistered")}, {_fields("bucket_columns", "options", "properties")},

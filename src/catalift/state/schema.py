@@ -63,4 +63,10 @@ MIGRATIONS = (
         row_status TEXT, column_status TEXT, schema_status TEXT, error TEXT
     );
     """,
+    """
+    CREATE TABLE mounts (name TEXT NOT NULL, location TEXT NOT NULL, source TEXT NOT NULL);
+    CREATE TABLE external_locations (
+        name TEXT NOT NULL, url TEXT NOT NULL, table_count INTEGER NOT NULL, source TEXT NOT NULL
+    );
+    """,
 )

@@ -5,6 +5,7 @@ import struct
 import uuid
 import zlib
 from array import array
+from collections.abc import Mapping
 
 import msgspec
 
@@ -34,18 +35,19 @@ class DeletionVector(msgspec.Struct, frozen=True, rename="camel", omit_defaults=
     def identity(self) -> str:
         return f"{self.storage_type}{self.path_or_inline_dv}@{self.offset}"
 
-    def location(self, table: str) -> str | None:
+    def location(self, table: str, mounts: Mapping[str, str] | None = None) -> str | None:
         """The file that holds it, unless it is inline."""
         if self.storage_type == "i":
             return None
         if self.storage_type == "p":
-            return locations.from_uri(self.path_or_inline_dv, table)
+            path = self.path_or_inline_dv
+            return locations.from_uri(path, table) if mounts is None else locations.from_log(path, table, mounts)
         folder, name = self.path_or_inline_dv[:-_UUID_LENGTH], self.path_or_inline_dv[-_UUID_LENGTH:]
         return locations.normalize(f"{table}/{folder}/deletion_vector_{uuid.UUID(bytes=_decode(name))}.bin")
 
-    def anchored(self, table: str) -> "DeletionVector":
+    def anchored(self, table: str, mounts: Mapping[str, str]) -> "DeletionVector":
         """The same vector, readable without knowing its table."""
-        location = self.location(table)
+        location = self.location(table, mounts)
         if location is None:
             return self
         return msgspec.structs.replace(self, storage_type="p", path_or_inline_dv=locations.to_uri(location))

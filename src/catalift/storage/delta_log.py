@@ -5,7 +5,7 @@ The libraries give rows or file lists, but not the actions themselves, which a f
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -108,6 +108,15 @@ class Log(msgspec.Struct, frozen=True):
     domains: tuple[Domain, ...] = ()
     commit: dict[str, Any] = {}
     """What the last commit says of itself."""
+    mounts: Mapping[str, str] = {}
+
+    @property
+    def on_dbfs(self) -> list[str]:
+        """The files that it names by a path of DBFS, as a shallow clone does."""
+        vectors = (add.deletion_vector for add in self.adds if add.deletion_vector)
+        paths = [add.path for add in self.adds] + [v.path_or_inline_dv for v in vectors if v.storage_type == "p"]
+        named = (locations.on_dbfs(locations.from_uri(path, self.location)) for path in paths if "dbfs" in path[:12])
+        return [location for location in named if locations.scheme_of(location) == "dbfs"]
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -151,11 +160,11 @@ class Log(msgspec.Struct, frozen=True):
     def _data_file(self, add: Add, keys: tuple[str, ...]) -> DataFile:
         values = {key.lower(): value for key, value in (add.partition_values or {}).items()}
         return DataFile(
-            locations.from_uri(add.path, self.location),
+            locations.from_log(add.path, self.location, self.mounts),
             add.size,
             (add.modification_time or 0) * 1_000_000,
             tuple(values.get(key.lower()) or None for key in keys),
-            add.deletion_vector and add.deletion_vector.anchored(self.location),
+            add.deletion_vector and add.deletion_vector.anchored(self.location, self.mounts),
         )
 
 
@@ -175,13 +184,13 @@ def _mapped(kind: Any, by: str) -> Any:
             return types.Struct(tuple(fields))
 
 
-def read(location: str) -> Log:
+def read(location: str, mounts: Mapping[str, str] = {}) -> Log:
     log = find(location)
     if log is None:
         raise CataliftError(
             f"there is no Delta log in {locations.for_user(location)}", "Check that its storage is there and readable"
         )
-    return log
+    return msgspec.structs.replace(log, mounts=mounts)
 
 
 def find(location: str) -> Log | None:
@@ -198,10 +207,11 @@ def find(location: str) -> Log | None:
         for name in checkpoint:
             replay.apply(_checkpoint_lines(folder, name))
         lines: list[Line] = []
-        for number in range(base + 1, version + 1):
-            if number not in commits:
-                raise ValueError(f"commit {number} is missing")
-            replay.apply(lines := _commit_lines(f"{folder}/{number:020}.json"))
+        numbers = range(base + 1, version + 1)
+        if (gap := next((number for number in numbers if number not in commits), None)) is not None:
+            raise ValueError(f"commit {gap} is missing")
+        for lines in files.spread(_commit_lines, [f"{folder}/{number:020}.json" for number in numbers], [folder]):
+            replay.apply(lines)
         if version == base and version in commits:
             lines = _commit_lines(f"{folder}/{version:020}.json")
         return replay.log(version, next((line.commit_info for line in lines if line.commit_info), {}))

@@ -28,10 +28,10 @@ def is_hidden(name: str) -> bool:
 class Folder:
     """A folder's data files, by the subfolder that holds them."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, exists: bool = True) -> None:
         self.location = location
         self.skipped: set[str] = set()
-        everything = files.walk(location, self._enter)
+        everything = files.walk(location, self._enter) if exists else []
         if LOG_FOLDER in self.skipped and files.names_in(f"{location}/{LOG_FOLDER}"):
             raise CataliftError(
                 f"{locations.for_user(location)} holds a Delta log, but the table is not registered as Delta",
@@ -49,6 +49,19 @@ class Folder:
             self.skipped.add(name)
         return not is_hidden(name)
 
+    def files_beyond(self, folder: str) -> list[File]:
+        """Those of a partition's folder that this one's listing did not give."""
+        try:
+            return Folder(folder).files.get(folder, [])
+        except FileNotFoundError as error:
+            # Spark reads a missing folder as empty, but outside the table it may as well be a missing mount.
+            if locations.is_within(folder, self.location) or _has_neighbours(folder):
+                return []
+            raise CataliftError(
+                f"the folder of a partition, {locations.for_user(folder)}, does not exist",
+                "Check that its storage is there and readable, or drop the partition",
+            ) from error
+
     def partition_of(self, folder: str) -> dict[str, str | None] | None:
         """The values that a subfolder's path spells, by column in lower case. None if it is no partition's path."""
         parts = [locations.parse_partition_folder(part) for part in folder[len(self.location) :].split("/")[1:]]
@@ -60,11 +73,11 @@ def _refuse_unfinished_writes(data: list[File], everything: list[File]) -> None:
     markers = {file.location for file in everything if file.name.startswith(("_started_", "_committed_"))}
     if not markers:
         return
+    commits = [marker for marker in markers if marker.rpartition("/")[2].startswith("_committed_")]
     removed = {
         f"{marker.rpartition('/')[0]}/{name}"
-        for marker in markers
-        if marker.rpartition("/")[2].startswith("_committed_")
-        for name in msgspec.json.decode(files.read(marker) or b"{}").get("removed", ())
+        for marker, body in zip(commits, files.spread(files.read, commits, commits), strict=True)
+        for name in msgspec.json.decode(body or b"{}").get("removed", ())
     }
     for file in data:
         write = _DATABRICKS_WRITE.search(file.name)
@@ -78,20 +91,30 @@ def _refuse_unfinished_writes(data: list[File], everything: list[File]) -> None:
             )
 
 
-def open_folder(location: str) -> Folder:
+def open_folder(location: str, may_be_empty: bool = False) -> Folder:
     try:
         return Folder(location)
     except FileNotFoundError as error:
+        # An object store has no folder for an empty table. A wrong location or mount has no neighbours either.
+        if may_be_empty and not files.has_folders(location) and _has_neighbours(location):
+            return Folder(location, exists=False)
         raise CataliftError(
             f"its folder {locations.for_user(location)} does not exist",
-            "Check that its storage is there and readable, or drop the table",
+            "Check its location and storage. If the table is empty, create the folder",
         ) from error
+
+
+def _has_neighbours(location: str) -> bool:
+    return bool(files.names_in(location.rpartition("/")[0]))
 
 
 def list_table(table: Table) -> tuple[Snapshot, str | None]:
     """The files that Spark reads for a table that is not Delta, and how its folder alone would give other rows."""
     assert table.location is not None
-    root = open_folder(table.location)
+    has_had_files = (
+        table.size or table.rows or any(locations.is_within(p.location, table.location) for p in table.partitions or ())
+    )
+    root = open_folder(table.location, may_be_empty=not has_had_files)
     options = {key.lower(): value for key, value in table.options.items()} if table.serde is None else {}
     partition_columns = table.partition_columns
     if _SINK_LOG in root.skipped and table.serde is None:
@@ -120,27 +143,18 @@ _Groups = list[tuple[tuple[str | None, ...], list[File]]]
 
 
 def _registered(table: Table, root: Folder) -> tuple[_Groups, str | None]:
-    groups: _Groups = []
     columns = [name.lower() for name in table.partition_columns]
-    elsewhere = 0
+    elsewhere = []
     for partition in table.partitions or ():
         inside = locations.is_within(partition.location, root.location)
         spelt = root.partition_of(partition.location) if inside else None
-        if spelt is not None and list(spelt.items()) == list(zip(columns, partition.values, strict=True)):
-            groups.append((partition.values, root.files.get(partition.location, [])))
-            continue
-        elsewhere += 1
-        try:
-            groups.append((partition.values, Folder(partition.location).files.get(partition.location, [])))
-        except FileNotFoundError as error:
-            # Spark reads a missing folder as empty, but outside the table it may as well be a missing mount.
-            if not inside and not files.names_in(partition.location.rpartition("/")[0]):
-                raise CataliftError(
-                    f"the folder of a partition, {locations.for_user(partition.location)}, does not exist",
-                    "Check that its storage is there and readable, or drop the partition",
-                ) from error
+        if spelt is None or list(spelt.items()) != list(zip(columns, partition.values, strict=True)):
+            elsewhere.append(partition.location)
+    outside = [location for location in elsewhere if location not in root.files]
+    found = root.files | dict(zip(outside, files.spread(root.files_beyond, outside, outside), strict=True))
+    groups: _Groups = [(partition.values, found.get(partition.location, [])) for partition in table.partitions or ()]
     if elsewhere:
-        return groups, f"has {text.count(elsewhere, 'partition')} stored elsewhere"
+        return groups, f"has {text.count(len(elsewhere), 'partition')} stored elsewhere"
     registered = {partition.location for partition in table.partitions or ()}
     if stray := next((folder for folder in root.files if folder not in registered), None):
         where = stray[len(root.location) + 1 :] or "its top folder"

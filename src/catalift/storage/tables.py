@@ -13,7 +13,7 @@ def snapshot_of(table: Table) -> Snapshot:
     if table.location is None or table.format not in ("delta", "parquet"):
         raise CataliftError(f"catalift cannot read {table.format} tables yet")
     if table.format == "delta":
-        return delta_log.read(table.location).snapshot()
+        return delta_log.read(table.location, table.mounts).snapshot()
     return list_table(table)[0]
 
 

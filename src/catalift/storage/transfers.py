@@ -85,7 +85,7 @@ class Clone:
 
     def __init__(self, table: Table) -> None:
         assert table.location is not None
-        self._log = delta_log.read(table.location)
+        self._log = delta_log.read(table.location, table.mounts)
         self._vectors: set[str] = set()
         self.table = with_log(table, self._log)
         self.snapshot = self._log.snapshot()

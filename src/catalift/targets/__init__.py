@@ -86,11 +86,11 @@ def open_target(address: str, token: str | None = None, engine: "str | SparkLike
     host, colon, port = address.partition(":")
     if colon and port.rstrip("/").isdigit() and "/" not in host:
         raise FatalError(f"The target {address} has no scheme", f"For Unity Catalog, write http://{address}")
-    if scheme == "file":
+    if locations.ALIASES.get(scheme, scheme) in ("file", "s3", "abfss", "gs"):
         from catalift.targets.folder import FolderCatalog
 
-        return FolderCatalog(locations.from_user(address))
+        return FolderCatalog(locations.unalias(locations.from_user(address)))
     raise FatalError(
         f"{address} is not a target that catalift knows",
-        "Give http(s)://host:port for Unity Catalog, databricks://[PROFILE], or a folder to rehearse in",
+        "Give http(s)://host:port for Unity Catalog, databricks://[PROFILE], or a folder or bucket to rehearse in",
     )

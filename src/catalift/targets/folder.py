@@ -40,7 +40,7 @@ class FolderCatalog:
         self.address = locations.for_user(location)
         self.storage: str | None = location
         self._manifest = f"{location}/{_MANIFEST}"
-        if files.is_file(location):
+        if files.is_local(location) and files.is_file(location):
             raise FatalError(f"The target {self.address} is a file", "Give a folder")
 
     def _file(self, *parts: str, suffix: str = "json") -> str:
@@ -72,7 +72,8 @@ class FolderCatalog:
         return files.is_file(self._file(catalog, schema))
 
     def entries(self, catalog: str, schema: str) -> Iterator[Entry]:
-        return (self._read(Entry, catalog, schema, name) for name in self._names(catalog, schema))
+        names = self._names(catalog, schema)
+        return iter(files.spread(lambda name: self._read(Entry, catalog, schema, name), names, [self._manifest]))
 
     def get(self, name: FullName) -> Entry | None:
         try:

@@ -1,10 +1,12 @@
 """Reads all that a plan must know of a target, so that the planner itself asks nothing."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from catalift.model.catalog import Held, Holdings, Origin
 from catalift.model.names import FullName
 from catalift.storage import claims, files
+from catalift.storage.stores import DeniedError
 from catalift.targets import Target
 
 _READERS = 4
@@ -25,15 +27,23 @@ def read_holdings(target: Target, storage: str | None, *, folders: bool = True) 
     if not folders:
         return Holdings(frozenset(catalogs), frozenset(schemas), entries)
     copies = {held.location for held in entries.values() if held.copied and held.location}
-    used: dict[str, Origin | None] = {
-        folder: claims.holder(folder) for folder in copies | _folders(storage) if not claims.is_empty(folder)
-    }
+    candidates = sorted(copies | _folders(storage))
+    used = {folder: holder for found in files.spread(_claim_in, candidates, candidates) for folder, holder in found}
     return Holdings(frozenset(catalogs), frozenset(schemas), entries, used)
+
+
+def _claim_in(folder: str) -> list[tuple[str, Origin | None]]:
+    """Nothing, for a folder that is empty. One that is denied is left for its own step to report."""
+    with suppress(DeniedError):
+        if (holder := claims.holder(folder)) or not claims.is_empty(folder):
+            return [(folder, holder)]
+    return []
 
 
 def _folders(storage: str | None) -> set[str]:
     """Those at the depth of ``catalog/schema/table``."""
-    found = {storage} if storage else set()
+    found = [storage] if storage else []
     for _ in FullName._fields:
-        found = {f"{folder}/{name}" for folder in found for name in files.names_in(folder) if "." not in name}
-    return found
+        listed = zip(found, files.spread(files.names_in, found, found), strict=True)
+        found = [f"{folder}/{name}" for folder, names in listed for name in names if "." not in name]
+    return set(found)

@@ -112,7 +112,9 @@ def forget() -> None:
 
 def unreachable(location: str) -> CataliftError:
     """Why a location that no store serves cannot be read, worded to follow a table's name."""
-    on_databricks = "Migrate it on Databricks: without a target, plan --sql prints the statements"
+    on_databricks = (
+        "Migrate it with its workspace as both the source and the target, or print the SQL for that: plan --sql"
+    )
     if (scheme := locations.scheme_of(location)) != "dbfs":
         return CataliftError(f"is on {scheme} storage, which catalift cannot read from here", on_databricks)
     if point := locations.mount_point(location):

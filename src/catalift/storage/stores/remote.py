@@ -73,13 +73,17 @@ class Remote(ABC):
             case Fault.TAKEN:
                 return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), location)
             case Fault.DENIED:
-                return DeniedError(f"access to {location} is denied", f"Use credentials that {self.service} allows there")
+                return DeniedError(
+                    f"access to {location} is denied", f"Use credentials that {self.service} allows there"
+                )
             case Fault.NO_BUCKET:
                 return CataliftError(f"{self.root} does not exist", "Check its name and the endpoint")
             case Fault.LOGIN:
                 return LoginError(f"There are no credentials here that {self.service} accepts", self.advice)
             case Fault.DOWN:
-                return FatalError(f"{self.service} does not answer for {self.root}", "Check the network and the endpoint")
+                return FatalError(
+                    f"{self.service} does not answer for {self.root}", "Check the network and the endpoint"
+                )
             case None:
                 return CataliftError(f"{self.service} failed on {location}: {str(error).partition(chr(10))[0][:400]}")
 
