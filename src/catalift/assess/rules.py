@@ -70,8 +70,13 @@ def _of_table(table: Table) -> Iterator[_Found]:
         yield _blocker("reader-option", message, "Write its rows to a plain table, and migrate that")
     else:
         yield from _of_columns(table)
-    if table.location and table.location.startswith("dbfs:") and not locations.is_within(table.location, "dbfs:///mnt"):
+    stated = table.stated_location or table.location or ""
+    if stated.startswith("dbfs:") and not locations.mount_point(stated):
         yield _warning("dbfs-root", "is in the DBFS root, which Unity Catalog cannot govern")
+    if point := locations.mount_point(table.location or ""):
+        yield _warning("unknown-mount", f"is under the mount {point}, whose storage no --mount names")
+    if table.blob_endpoint:
+        yield _warning("wasb", "is reached as wasbs, so its account may lack the hierarchy that Unity Catalog needs")
     if table.managed:
         yield _warning("managed", "is managed: dropping it in Hive deletes its files")
     if table.bucket_columns:

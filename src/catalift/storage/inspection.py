@@ -1,13 +1,16 @@
 """Adds to a table's metadata what only its storage knows."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from catalift.model import locations
-from catalift.model.errors import CataliftError
+from catalift.model.errors import CataliftError, FatalError
 from catalift.model.objects import Table
 from catalift.model.secrets import redact_values
 from catalift.storage import delta_log, files
 from catalift.storage.listing import list_table
+from catalift.storage.stores import DeniedError, LoginError, unreachable
 
 
 def needs_inspection(table: Table, copied: bool) -> bool:
@@ -19,18 +22,37 @@ def needs_inspection(table: Table, copied: bool) -> bool:
     return table.format == "delta"
 
 
-def inspect(table: Table) -> Table:
+def inspect(table: Table, mounts: Mapping[str, str]) -> Table:
     assert table.location is not None
-    if locations.scheme_of(table.location) not in files.SCHEMES:
-        unsure = table.partitions is not None
-        return replace(table, mismatch="has partitions that could not be compared with its folder") if unsure else table
+    if any(locations.scheme_of(location) not in files.SCHEMES for location in table.places):
+        return _unseen(table)
     try:
         if table.format == "delta":
-            return with_log(table, delta_log.read(table.location))
+            return _with_mounts(table, delta_log.read(table.location, mounts))
         snapshot, mismatch = list_table(table)
+    except (LoginError, DeniedError) as error:
+        return replace(_unseen(table), unread=str(error))
+    except FatalError:
+        raise
     except (CataliftError, OSError) as error:
         return replace(table, problem=str(error))
     return replace(table, size=snapshot.size, mismatch=mismatch, data_version=snapshot.version)
+
+
+def _unseen(table: Table) -> Table:
+    unsure = table.partitions is not None
+    return replace(table, mismatch="has partitions that could not be compared with its folder") if unsure else table
+
+
+def _with_mounts(table: Table, log: delta_log.Log) -> Table:
+    table = with_log(table, log)
+    points = {locations.mount_of(location, log.mounts): location for location in log.on_dbfs}
+    return replace(
+        table,
+        mounts={point: log.mounts[point] for point in points if point},
+        mismatch="has files that its log names by a path of DBFS" if points else None,
+        unread=str(unreachable(points[None])) if None in points else None,
+    )
 
 
 def with_log(table: Table, log: delta_log.Log) -> Table:
