@@ -205,3 +205,12 @@ def test_tables_that_differ_everywhere_fit_in_less_memory_than_their_rows(compar
     )
     found = compare(source, target, Setup(memory=f"{100 * max(2, os.cpu_count())}MB"), key=("id",))
     assert (found.changed, found.complete, len(found.samples)) == (600_000, True, 5)
+
+
+def test_the_default_memory_grows_to_fit_and_a_given_one_does_not(compare, parquet, monkeypatch):
+    monkeypatch.setattr("catalift.reconcile.memory._MEBIBYTES_PER_CORE", 1)
+    columns = ", ".join(f"md5(range::text) || '{{0}}' AS c{at}" for at in range(40))
+    source, target = (parquet(f"SELECT range AS id, {columns.format(end)} FROM range(5000)") for end in "ab")
+    assert compare(source, target, key=("id",)).changed == 5000
+    with pytest.raises(CataliftError, match="ran out of memory"):
+        compare(source, target, Setup(memory="2MB"), key=("id",))

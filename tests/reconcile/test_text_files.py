@@ -28,6 +28,7 @@ def text(tmp_path):
         ("", "NULL::text", True),
         ('""', "NULL::text", False),
         ('""', "''", True),
+        ('""', "NULL::date", True),
         ("007", "'7'", False),
         ("0.1", "0.1::float", True),
         ("1.0E10", "1e10::double", True),

@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import takewhile
 from typing import Any
+from unicodedata import normalize
 
 from msgspec.structs import asdict
 
@@ -108,6 +109,9 @@ def _changes(sample: Sample, everything: bool) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for name in list(sample.source)[: None if everything else _LISTED]:
         ours, theirs = _spelt(sample.source[name]), _spelt(sample.target[name])
+        if normalize("NFKC", ours) == normalize("NFKC", theirs):
+            # They look alike, as "é" does whether it is one character or two.
+            ours, theirs = (text.encode("ascii", "backslashreplace").decode() for text in (ours, theirs))
         # Long values are shown from just before where they part.
         start = len(list(takewhile(bool, map(str.__eq__, ours, theirs)))) - _VALUE_WIDTH // 4
         if start > 0 and max(len(ours), len(theirs)) > _VALUE_WIDTH:

@@ -65,6 +65,8 @@ class Dialect(Sql, frozen=True, kw_only=True):
     """``WHEN`` clauses for NaN and the infinities, on engines that have them."""
     sum: str = "sum({x})"
     """The exact sum of 63-bit integers."""
+    bucket: str = "{x}"
+    """A number below 65,536, in the type that is fastest to group by."""
     fence: str = ""
     """Ends a subquery, so that its expressions are computed once however often they are used."""
     own_digest: str = ""

@@ -54,6 +54,7 @@ DUCKDB = Dialect(
     digest="CAST('0x' || left(sha256({x}), 15) AS BIGINT)",
     examples=_EXAMPLES | {"binary": "unhex('00FF')", "timestamp": f"TIMESTAMPTZ {_INSTANT}"},
     utf8="encode({x})",
+    bucket="CAST({x} AS USMALLINT)",
     not_finite=_not_finite("DOUBLE"),
     native=NativeHash(
         function="hash({x})",

@@ -31,8 +31,6 @@ def explained() -> Iterator[None]:
     """Turns an error of DuckDB into one for users."""
     try:
         yield
-    except duckdb.OutOfMemoryException as error:
-        raise CataliftError("The comparison ran out of memory", "Raise --memory, or lower --parallel") from error
     except duckdb.Error as error:
         lines = str(error).partition("\nLINE ")[0].partition("\n\n")[0].splitlines()
         raise CataliftError(

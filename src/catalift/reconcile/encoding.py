@@ -15,6 +15,8 @@ MAX_LOOPS = 8
 """DuckDB's time to plan doubles with each lambda inside another, so what lies deeper is compared as JSON text."""
 _MAX_JOINED = 50
 """PostgreSQL passes at most 100 arguments to a function."""
+_READABLE = NUMBERS | INSTANTS | {"boolean", "time"}
+"""The types whose text needs no quotes, and which a file's text can be read as."""
 
 
 def shown(dialect: Dialect, x: str, kind: DataType) -> str:
@@ -78,7 +80,7 @@ def _item(dialect: Dialect, x: str, ours: DataType, theirs: DataType, loops: int
     """A value among others: never NULL, and quoted where it could hold a comma, a bracket or a lone ``N``."""
     value = text(dialect, x, ours, theirs, loops)
     names = {name_of(ours), name_of(theirs)}
-    if is_walked(ours, theirs, loops) or names <= NUMBERS | {"boolean"} or names <= INSTANTS:
+    if is_walked(ours, theirs, loops) or (names & _READABLE and names <= _READABLE | {"untyped"}):
         return f"coalesce({value}, 'N')"
     return f"""CASE WHEN {x} IS NULL THEN 'N' ELSE concat('"', replace({value}, '"', '""'), '"') END"""
 
@@ -134,9 +136,6 @@ def _double(dialect: Dialect, x: str) -> str:
     return f"CASE WHEN {x} = 0 THEN '0' {special} WHEN {x} IS NOT NULL THEN concat({parts[0]}, 'p', {parts[1]}) END"
 
 
-_READABLE = NUMBERS | INSTANTS | {"boolean", "time"}
-
-
 def _read(dialect: Dialect, x: str, kind: Scalar) -> str:
     """A file's text as a value of the other side's type. Text that a cast would refuse or round equals no value."""
     if kind.name in EXACT:
@@ -153,4 +152,4 @@ def _read(dialect: Dialect, x: str, kind: Scalar) -> str:
         kind = Scalar("timestamp") if kind.name in INSTANTS else kind
         value = f"TRY_CAST({x} AS {'TIME' if kind.name == 'time' else 'TIMESTAMPTZ'})"
         exact = f"NOT regexp_matches({x}, '\\.\\d{{6}}\\d*[1-9]')"
-    return f"coalesce(CASE WHEN {exact} THEN {_scalar(dialect, value, kind, kind)} END, '?' || {x})"
+    return f"coalesce(CASE WHEN {exact} THEN {_scalar(dialect, value, kind, kind)} END, '?' || hex(nullif({x}, '')))"

@@ -45,9 +45,10 @@ class Queries:
             missing = " OR ".join(f"{self._value(side, pair)[0]} IS NULL" for pair in self.key)
             selected.append(f"CASE WHEN {missing} THEN 1 END AS null_key")
             null_keys = "count(null_key)"
+        bucket = fill(dialect.bucket, f"{'k' if own_key else 'h'} % {BUCKETS}")
         total = fill(dialect.sum, "h")
         return (
-            f"SELECT {'k' if own_key else 'h'} % {BUCKETS} AS bucket, count(*) AS n, count(h) AS hashed, "
+            f"SELECT {bucket} AS bucket, count(*) AS n, count(h) AS hashed, "
             f"{null_keys} AS null_keys, {total if self.embedded else fill(dialect.text['integer'], total)} AS total "
             f"FROM (SELECT {', '.join(selected)} FROM ({self.sides[side].query}) t{dialect.fence}) hashes GROUP BY 1"
         )

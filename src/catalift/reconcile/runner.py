@@ -1,6 +1,5 @@
 """Compares pairs side by side. One pair's error is its result, and stops no other."""
 
-import os
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -19,17 +18,17 @@ from catalift.model.errors import CataliftError, FatalError, suggest
 from catalift.reconcile import known_answers
 from catalift.reconcile.aggregates import aggregated
 from catalift.reconcile.compare import compare
+from catalift.reconcile.memory import MemoryLimit
 from catalift.reconcile.options import Setup
 from catalift.reconcile.pairs import Pair, PairResult, Reconciliation
 from catalift.reconcile.places import Lookup, Places
+from catalift.reconcile.queries import BUCKETS
 from catalift.reconcile.results import Comparison
 from catalift.reconcile.shaping import shaped
 from catalift.reconcile.sides import Side
-from catalift.sql.quoting import string
 from catalift.state.store import now
 from catalift.storage import duck
 
-_MEGABYTES_PER_CORE = 320
 _ENGINES = ("duckdb", "spark", *DRIVERS)
 
 
@@ -38,6 +37,7 @@ class Runner:
         self.places = places
         self.database = database
         self._setup = setup
+        self._memory = MemoryLimit(database, setup.memory)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
 
     def run(self, pairs: Sequence[Pair], on_result: Callable[[PairResult], None] = lambda _: None) -> Reconciliation:
@@ -58,14 +58,18 @@ class Runner:
     def _result(self, pair: Pair) -> PairResult:
         result = PairResult(str(pair.source), str(pair.target), pair.label)
         try:
-            with ExitStack() as stack, embedded.explained():
-                self._cursors.add(cursor := stack.enter_context(self.database.cursor()))
-                stack.callback(self._cursors.discard, cursor)
-                comparison = self._compare(cursor, pair, stack)
-        except (CataliftError, OSError) as error:
-            known = error if isinstance(error, CataliftError) else CataliftError(str(error))
+            with embedded.explained():
+                comparison = self._memory.run(partial(self._attempt, pair))
+        except Exception as error:
+            known = error if isinstance(error, CataliftError) else CataliftError(f"{type(error).__name__}: {error}")
             return replace(result, error=f"{pair.origin}: {known.cause}" if pair.origin else known.cause, fix=known.fix)
         return replace(result, comparison=comparison, output=pair.options.output and str(pair.options.output))
+
+    def _attempt(self, pair: Pair) -> Comparison:
+        with ExitStack() as stack:
+            self._cursors.add(cursor := stack.enter_context(self.database.cursor()))
+            stack.callback(self._cursors.discard, cursor)
+            return self._compare(cursor, pair, stack)
 
     def _compare(self, cursor: duckdb.DuckDBPyConnection, pair: Pair, stack: ExitStack) -> Comparison:
         options = pair.options
@@ -113,9 +117,6 @@ def open_runner(setup: Setup, lookup: Lookup) -> Iterator[Runner]:
             raise FatalError(f"The rule for {blind[0]} on {engine} does not use its column", "Write {x} for the column")
     with ExitStack() as stack:
         database = stack.enter_context(duck.connect())
-        memory = setup.memory or f"{max(2, os.cpu_count() or 1) * _MEGABYTES_PER_CORE}MiB"
-        try:
-            database.execute(f"SET memory_limit = {string(memory)}")
-        except duckdb.Error as error:
-            raise FatalError(f"{memory} is not an amount of memory", "Write it as 4GB or 512MB") from error
+        # This keeps the buckets in an array, in place of a hash table.
+        database.execute(f"SET GLOBAL perfect_ht_threshold = {BUCKETS.bit_length()}")
         yield Runner(setup, Places(setup, lookup, stack), database)

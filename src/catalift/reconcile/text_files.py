@@ -39,8 +39,8 @@ def text_side(connection: duckdb.DuckDBPyConnection, path: Path) -> Side | None:
         return _csv(connection, f"FROM read_csv({common}, {_CSV}, union_by_name = {len(files) > 1})")
     except CataliftError as error:
         raise CataliftError(
-            f"{path} cannot be read: {error.cause}",
-            "It must be UTF-8. In CSV, the first line names the columns, and each line has them all",
+            f"{path} cannot be read: {'its lines do not form a table' if 'sniffing' in error.cause else error.cause}",
+            "It must be UTF-8. In CSV, the first line names the columns, and all lines have them all and end alike",
         ) from error
 
 
