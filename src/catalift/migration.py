@@ -88,16 +88,15 @@ class Migration:
         ``only`` names the inventory's tables to refresh. A file of ``grants`` stands until another is given.
         """
         from catalift.assess.crawl import crawl
-        from catalift.assess.scans import scanning
         from catalift.sources.grant_files import read_grants
 
         parts, listed = tables_named(only), read_grants(Path(grants)) if grants else None
         with store.locked(self.state) as db:
             last = recall(db)
-            source = scanning(db, self._open_source(last), scan or Scan())
+            source = self._open_source(last)
             mounts = self._mounts or places.mounts(db, source.address)
             assessment = crawl(
-                db, source, Selection.of(include, exclude), last.target, on_progress, parts, listed, mounts
+                db, source, Selection.of(include, exclude), last.target, on_progress, parts, listed, mounts, scan
             )
             remember(db, source=source.address)
             return assessment

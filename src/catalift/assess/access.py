@@ -51,7 +51,9 @@ class AccessCrawl:
 
     def watch(self, objects: Iterable[HiveObject]) -> Iterator[HiveObject]:
         for item in objects:
-            self._seen[Securable.of(item)] = item.key
+            # The source cannot be asked about what it does not know.
+            if not (isinstance(item, Schema | Table) and item.unregistered):
+                self._seen[Securable.of(item)] = item.key
             yield item
 
     def facts(self, inventoried: Selection) -> Iterator[AccessFact]:

@@ -9,12 +9,14 @@ from itertools import chain
 from msgspec.structs import replace
 
 from catalift.assess.access import AccessCrawl
+from catalift.assess.scans import scanning
 from catalift.assess.survey import Survey
 from catalift.model import locations, text
 from catalift.model.access import Grant
 from catalift.model.inventory import INVENTORY_TABLES, Assessment
 from catalift.model.names import Selection
 from catalift.model.objects import Function, HiveObject, Schema, Table, View
+from catalift.model.scans import Scan
 from catalift.model.status import COPIES
 from catalift.sources import Source
 from catalift.state import objects, places, snapshots, store
@@ -34,6 +36,7 @@ def crawl(
     only: Collection[str] = INVENTORY_TABLES,
     listed: Sequence[Grant] | None = None,
     mounts: Mapping[str, str] = {},
+    scan: Scan | None = None,
 ) -> Assessment:
     """A crawl that fails leaves the inventory as it was. ``listed`` takes the place of the last file of grants."""
     outcomes = objects.outcomes(db, source.address, target)
@@ -44,7 +47,8 @@ def crawl(
         snapshot = snapshots.begin(db, source.address, selection, only)
         tables_as_of, tables_selected = snapshots.latest(db, source.address, "tables") or (snapshot, selection)
         survey = Survey(tables_as_of, objects.statuses(db, source.address), outcomes, on_progress)
-        fresh = (resolved(item, mounts) for item in _fresh(source, selection, only))
+        reader = scanning(db, source, scan or Scan(), mounts) if "tables" in only else source
+        fresh = (resolved(item, mounts) for item in _fresh(reader, selection, only))
         found = chain(_kept(db, source.address, only), unread.watch(_inspected(fresh, copied, mounts)))
         facts = chain(access.watch(survey.watch(found)), access.facts(tables_selected))
         snapshots.add(db, source.address, snapshot, facts)

@@ -34,6 +34,10 @@ Mounts = Annotated[
         "--mount", metavar="POINT=URL", help="The storage behind a mount: /mnt/sales=s3://bucket/sales. Repeatable."
     ),
 ]
+ScanMounts = Annotated[
+    bool | None,
+    Option("--scan-mounts/--no-scan-mounts", help="Also find tables in the mounts that are not registered."),
+]
 Catalog = Annotated[str | None, Option("--catalog", metavar="NAME", help="The catalog to migrate into.")]
 Catalogs = Annotated[
     list[str] | None, Option("--catalogs", metavar="SCHEMA=CATALOG", help="Another catalog for one schema. Repeatable.")

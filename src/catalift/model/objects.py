@@ -74,6 +74,8 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, tag="schema", tag_
     comment: str | None = None
     owner: str | None = None
     properties: dict[str, str] = {}
+    unregistered: bool = False
+    """Whether it only holds the tables that a scan of folders found."""
 
     @property
     def key(self) -> str:

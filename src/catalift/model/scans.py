@@ -4,8 +4,8 @@ import msgspec
 
 
 class Scan(msgspec.Struct, frozen=True, kw_only=True):
-    scan_mounts: bool = False
-    """Whether the mounts are scanned beside a metastore. A folder that is the source is always scanned."""
+    scan_mounts: bool | None = None
+    """Whether the mounts are scanned beside a metastore. By default they are if they have been before."""
     scan_all_files: bool = False
     """Whether columns come from all of each table's files, and not from a sample."""
     include_mounts: str | list[str] = ""

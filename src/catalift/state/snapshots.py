@@ -82,15 +82,16 @@ def current(db: sqlite3.Connection, source: str, kind: type[_Object]) -> Iterato
     return (decoder.decode(body) for (body,) in db.execute(query, (source, kind.kind)))
 
 
-def registered_tables(db: sqlite3.Connection) -> Iterator[Table]:
-    """The current tables of every metastore in the inventory."""
-    query = "SELECT CAST(body AS BLOB) FROM facts WHERE kind = 'table' AND until IS NULL AND NOT " + _UNREGISTERED
-    return (msgspec.json.decode(body, type=Table) for (body,) in db.execute(query))
+def registered_tables(db: sqlite3.Connection, but: str) -> Iterator[Table]:
+    """The current tables of every other metastore in the inventory."""
+    query = "SELECT CAST(body AS BLOB) FROM facts WHERE source <> ? AND kind = 'table' AND until IS NULL AND NOT "
+    return (msgspec.json.decode(body, type=Table) for (body,) in db.execute(query + _UNREGISTERED, (but,)))
 
 
 def scanned_names(db: sqlite3.Connection, source: str) -> dict[str, str]:
     """The location of each name that a scan of folders has ever given."""
-    query = "SELECT name, json_extract(body, '$.location') FROM facts WHERE source = ? AND " + _UNREGISTERED
+    query = "SELECT name, json_extract(body, '$.location') FROM facts WHERE source = ? AND kind = 'table' AND "
+    query += _UNREGISTERED
     return dict(db.execute(query, (source,)))
 
 

@@ -62,7 +62,8 @@ def read_standing(
 def _mere_logins(inventory: Inventory) -> set[str]:
     """A metastore names as owner whichever login made the object, and Databricks cannot be asked if it knows one."""
     named = {grant.principal.lower() for grant in inventory.grants} | {p.name.lower() for p in inventory.principals}
-    owners = {item.owner for item in inventory.objects}
+    chosen = {table.owner for table in inventory.tables if table.unregistered}
+    owners = {item.owner for item in inventory.objects} - chosen
     return {owner for owner in owners if owner and owner.lower() not in named and not is_account(owner)}
 
 

@@ -27,7 +27,8 @@ class AccessPlanner:
     def __init__(self, inventory: Inventory, choices: Choices, holdings: Holdings, standing: Standing) -> None:
         self._inventory, self._choices, self._holdings, self._standing = inventory, choices, holdings, standing
         self._people = Directory(inventory.principals)
-        self._rules = Rulebook(inventory.grants, inventory.unread_grants, self._people)
+        unregistered = {schema.name for schema in inventory.schemas if schema.unregistered}
+        self._rules = Rulebook(inventory.grants, inventory.unread_grants, self._people, unregistered)
         for item in inventory.objects:
             self._rules.add_owner(Securable.of(item), item.owner)
         self._judge = Judge(self._rules, standing)

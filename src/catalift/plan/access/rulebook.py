@@ -1,7 +1,7 @@
 """What the source lets each principal do: inheritance, USAGE, owners and DENY, as table ACLs have them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
 from catalift.model.access import CATALOG, OWN, ROW_CHANGES, Grant, Securable, UnreadGrants
@@ -19,15 +19,16 @@ def schema_of(securable: Securable) -> Securable:
     return Securable("schema", securable.schema)
 
 
-def _chain(securable: Securable) -> tuple[Securable, ...]:
-    """It, and all that it inherits from."""
-    if securable.name:
-        return securable, schema_of(securable), CATALOG
-    return (securable, CATALOG) if securable.schema else (securable,)
-
-
 class Rulebook:
-    def __init__(self, grants: Sequence[Grant], unread: Sequence[UnreadGrants], people: Directory) -> None:
+    def __init__(
+        self,
+        grants: Sequence[Grant],
+        unread: Sequence[UnreadGrants],
+        people: Directory,
+        unregistered: Collection[str] = (),
+    ) -> None:
+        """``unregistered`` names the schemas of tables found in folders, which no rule on the catalog has reached."""
+        self._unregistered = unregistered
         self.people = people
         self.exists = bool(grants or unread)
         self.names_owners = any(grant.action == OWN for grant in grants)
@@ -55,9 +56,14 @@ class Rulebook:
             lambda who, schema: people.is_within(who, self.users_of(schema)) and not self.refusal(who, USAGE, schema)
         )
 
+    def _chain(self, securable: Securable) -> tuple[Securable, ...]:
+        """It, and all that it inherits from."""
+        above = (CATALOG,) if securable.schema and securable.schema not in self._unregistered else ()
+        return (securable, schema_of(securable), *above) if securable.name else (securable, *above)
+
     def add_owner(self, securable: Securable, owner: str | None) -> None:
         """The metastore's owner counts only where no ACL names owners, since ACLs ignore it."""
-        if owner and not self.names_owners:
+        if owner and (not self.names_owners or securable.schema in self._unregistered):
             self.has_owners = True
             self._allowed[securable, OWN].add(self.people.key(owner))
 
@@ -65,17 +71,17 @@ class Rulebook:
         return self._allowed.get((on, action), set())
 
     def holders(self, action: str, on: Securable) -> set[str]:
-        return {who for level in _chain(on) for who in self.own_holders(action, level)}
+        return {who for level in self._chain(on) for who in self.own_holders(action, level)}
 
     def denied(self, action: str, on: Securable) -> set[str]:
-        return {who for level in _chain(on) for who in self._denied.get((level, action), ())}
+        return {who for level in self._chain(on) for who in self._denied.get((level, action), ())}
 
     def is_restricted(self, on: Securable) -> bool:
-        return any(level in self.restricted.get(level.schema, ()) for level in _chain(on))
+        return any(level in self.restricted.get(level.schema, ()) for level in self._chain(on))
 
     def refusal(self, who: str, action: str, on: Securable, owning: Securable | None = None) -> Why | None:
         """Why a DENY may reach some member of ``who``. An ACL's owner can lift those on what it owns."""
-        for level in _chain(on):
+        for level in self._chain(on):
             if level in self._unread:
                 return reasons.unread(self._unread[level])
             denied = self._denied.get((level, action))

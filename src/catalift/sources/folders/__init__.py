@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 import msgspec
+from msgspec.structs import replace
 
 from catalift.model import locations
 from catalift.model.errors import CataliftError, FatalError
@@ -12,7 +14,7 @@ from catalift.model.objects import HiveObject, Schema, Table
 from catalift.model.scans import Scan
 from catalift.sources.folders import names
 from catalift.sources.folders.paths import Paths
-from catalift.sources.folders.search import Search
+from catalift.sources.folders.search import Found, Search
 from catalift.sources.folders.tables import describe
 from catalift.storage import files
 
@@ -26,54 +28,67 @@ class Known(msgspec.Struct, frozen=True):
     """The location of each ``schema.name`` that is taken, as by an earlier scan."""
 
 
-class FolderSource:
-    def __init__(self, address: str, scan: Scan | None = None, known: Known | None = None) -> None:
-        self._root = files.real(locations.from_user(address))
-        self._scan, self._known = scan or Scan(), known or Known()
-        self.address = locations.for_user(self._root) or "/"
-
-    def read(self, selection: Selection) -> Iterator[HiveObject]:
-        root = Root(names.schema_for(self._root.rpartition("/")[2]), self._root)
-        return scan_roots([root], selection, self._scan, self._known)
-
-
 class Root(msgspec.Struct, frozen=True):
     """A folder to scan, and the schema that its tables go in."""
 
     schema: str
     location: str
-    alias: str | None = None
-    """The mount point by which users know it."""
+    mount_point: str | None = None
+    blob_endpoint: bool = False
+
+    @classmethod
+    def of(cls, name: str, location: str, mount_point: str | None = None) -> "Root":
+        return cls(names.schema_for(name), files.real(location), mount_point, location.startswith("wasb"))
+
+
+class FolderSource:
+    def __init__(self, address: str, scan: Scan | None = None, known: Known | None = None) -> None:
+        location = locations.from_user(address)
+        _, authority, path = locations.split(files.real(location))
+        self._root = Root.of(path.rpartition("/")[2] or authority.partition("@")[0], location)
+        self._scan, self._known = scan or Scan(), known or Known()
+        self.address = locations.for_user(location if self._root.blob_endpoint else self._root.location) or "/"
+
+    def read(self, selection: Selection) -> Iterator[HiveObject]:
+        return scan_roots([self._root], selection, self._scan, self._known)
 
 
 def scan_roots(roots: list[Root], selection: Selection, scan: Scan, known: Known) -> Iterator[HiveObject]:
+    """Roots whose names are alike share a schema."""
     pool = ThreadPoolExecutor(LISTERS, "scan")
     # One mount may lie within another, and a table belongs to the nearest.
     skipped = known.registered | {root.location for root in roots}
+    taken, schemas = dict(known.names), set()
     try:
-        for root in roots:
-            if not selection.may_have(root.schema):
-                continue
-            search = Search(root.location, Paths(scan, root.location, root.alias), skipped, known.registered)
-            try:
-                found = search.run(pool)
-            except (CataliftError, OSError) as error:
-                raise _unlisted(root, error) from error
-            named = names.table_names(root.schema, root.location, [one.location for one in found], known.names)
+        for root in (root for root in roots if selection.may_have(root.schema)):
+            paths = Paths(scan, root.location, root.mount_point)
+            found = _found(root, Search(root.location, paths, skipped, known.registered), pool)
+            named = names.table_names(root.schema, root.location, [one.location for one in found], taken)
+            taken |= {f"{root.schema}.{name}": location for location, name in named.items()}
+            if found and root.schema not in schemas:
+                schemas.add(root.schema)
+                yield Schema(root.schema, unregistered=True)
             wanted = [one for one in found if selection.has(root.schema, named[one.location])]
-            blank = Table(root.schema, "", owner=scan.default_table_owner, unregistered=True)
-            tables = [msgspec.structs.replace(blank, name=named[one.location], location=one.location) for one in wanted]
-            yield Schema(root.schema, root.location)
-            yield from pool.map(describe, tables, wanted, [scan] * len(wanted))
+            blank = Table(
+                root.schema, "", owner=scan.default_table_owner, unregistered=True, blob_endpoint=root.blob_endpoint
+            )
+            tables = [replace(blank, name=named[one.location], location=one.location) for one in wanted]
+            yield from pool.map(describe, tables, wanted, repeat(scan))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _unlisted(root: Root, error: CataliftError | OSError) -> FatalError:
-    """Going on would pass the folder off as empty."""
-    where = root.alias or locations.for_user(root.location)
-    if isinstance(error, FileNotFoundError):
-        return FatalError(f"The folder {where} does not exist", "Check its path, and that its storage is there")
-    if isinstance(error, CataliftError):
-        return FatalError(f"Cannot scan {where}: {error.cause}", error.fix)
-    return FatalError(f"Cannot scan {where}: {error.strerror or error}", "Check that its storage is readable")
+def _found(root: Root, search: Search, pool: ThreadPoolExecutor) -> list[Found]:
+    """A root that cannot be listed must not pass for empty. One broken mount does not stop the others."""
+    try:
+        return search.run(pool)
+    except FatalError:
+        raise
+    except CataliftError as error:
+        cause, fix = error.cause, error.fix
+    except OSError as error:
+        cause = "it does not exist" if isinstance(error, FileNotFoundError) else error.strerror or str(error)
+        fix = "Check its path, and that its storage is there and readable"
+    if root.mount_point is None:
+        raise FatalError(f"Cannot scan {locations.for_user(root.location)}: {cause}", fix)
+    return [Found(root.location, problem=f"the mount {root.mount_point} cannot be scanned: {cause}. {fix}")]

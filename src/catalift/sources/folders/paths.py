@@ -11,16 +11,16 @@ _Parts = list[str]
 class Paths:
     """A path starts at the mount, or is written in full. One to exclude that is a bare name counts at any depth."""
 
-    def __init__(self, scan: Scan, root: str, alias: str | None) -> None:
+    def __init__(self, scan: Scan, root: str, mount_point: str | None) -> None:
         self._root = root
-        self._spellings = [root, *([alias, "file://" + locations.split(alias)[2]] if alias else [])]
+        self._spellings = [root, *([f"dbfs://{mount_point}", f"file://{mount_point}"] if mount_point else [])]
         included, excluded = listed(scan.include_paths_in_mount), listed(scan.exclude_paths_in_mount)
         self._included = [self._pattern(path) for path in included] or [[]]
         self._excluded = [self._pattern(path) for path in excluded]
         self._excluded_names = [name for path in excluded if "/" not in (name := path.rstrip("/"))]
 
     def _pattern(self, path: str) -> _Parts:
-        full = locations.normalize(path)
+        full = locations.resolve(locations.normalize(path), {})
         start = next((root for root in self._spellings if locations.is_within(full, root)), None)
         return [part for part in (full[len(start) :] if start else path).split("/") if part not in ("", ".")]
 
