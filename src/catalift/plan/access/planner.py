@@ -107,11 +107,14 @@ class AccessPlanner:
 
     def _grant_use(self, catalog: Asset, entrants: set[str], others: list[Asset], sleepers: set[str]) -> None:
         """To all who use a schema in it, since table ACLs ask for nothing on the catalog."""
-        present = self._standing.holders(USE_CATALOG, catalog)
+        present = self._standing.holders(USE_CATALOG, catalog) | self._wishes.owners(catalog)
         for schema in others:
             sleepers |= {self._people.key(who) for who, _ in self._standing.foreign(schema)}
             if given := self._standing.given.get(schema):
-                entrants |= {self._people.key(who) for who in (*given.grants, given.owner) if who}
+                # This plan does not look at that schema, so its users keep what they have, and get no more.
+                users = {self._people.key(who) for who in (*given.grants, given.owner) if who}
+                entrants |= {who for who in users if self._standing.has_given(catalog, who, USE_CATALOG)}
+                sleepers |= users
         for who, privilege in self._standing.foreign(catalog):
             sleepers |= {self._people.key(who)} if others and privilege != USE_CATALOG else set()
         asleep = [who for who in sleepers if not self._people.is_within(who, present)]

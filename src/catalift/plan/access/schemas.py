@@ -191,9 +191,9 @@ class SchemaAccess:
     def _settle_owner_of(self, subject: Subject) -> set[str]:
         """Returns the owners who cannot stay so. Where there are rules, they get plain grants in its place."""
         owners, source = self._rules.own_holders(OWN, subject.source), subject.source
-        if subject.state != "present" and not owners:
-            self._wishes.keep_owner(subject.asset)
-            return set()
+        is_told = subject.state == "present" or (subject.state == "unseen" and self._rules.names_owners)
+        if not is_told and (given := self._standing.given.get(subject.asset)) and given.owner:
+            owners = {self._people.key(given.owner)}
         claims = {
             who: _first(self._judge.refusal(who, action, subject, source) for action in privileges_of(subject))
             or self._intrusion(who, schema_of(source))
@@ -203,11 +203,11 @@ class SchemaAccess:
         chosen = self._wishes.chosen_owner
         if chosen and self._rules.exists and self._judge.exceeds(chosen, OWNERSHIP, subject):
             self._ledger.gain(chosen, OWN, source, reasons.CHOSEN_OWNER)
-        return deposed if self._rules.exists else set()
+        return deposed if self._rules.exists and is_told else set()
 
     def _grant_use(self, needs: dict[Securable, set[str]]) -> None:
         """To those who have USAGE, and to those who have it only through a group that cannot be granted to."""
-        present = self._standing.holders(USE_SCHEMA, *self._containers)
+        present = self._standing.holders(USE_SCHEMA, *self._containers) | self._wishes.owners(self._site.asset)
         asleep = [who for who in self.sleepers if not self._people.is_within(who, present)]
         admitted: set[str] = set()
         refused = []

@@ -76,6 +76,7 @@ def _owners(wanted: Mapping[Asset, Permissions], standing: Standing, earlier: li
     if not changing:
         return
     reads = {step.id: step.parents for step in earlier if isinstance(step, CreateView)}
+    revokes = {step.id for step in earlier if isinstance(step, RevokeAccess)}
     waits: dict[str, dict[str, None]] = defaultdict(dict)
 
     def hold(name: str, step: str) -> None:
@@ -88,6 +89,7 @@ def _owners(wanted: Mapping[Asset, Permissions], standing: Standing, earlier: li
     for name in dict.fromkeys([*reversed(reads), *sorted(changing, key=lambda name: -name.count("."))]):
         if name in changing:
             asset, owner = changing[name]
-            last = SetOwner(id=f"owner of {asset.kind} {asset}", after=tuple(waits[name]), asset=asset, owner=owner)
+            after = *waits[name], *revokes_above(asset.parts, revokes)
+            last = SetOwner(id=f"owner of {asset.kind} {asset}", after=after, asset=asset, owner=owner)
             hold(name, last.id)
             yield last

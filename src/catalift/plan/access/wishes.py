@@ -26,12 +26,10 @@ class Wishes:
         self._grants[asset][who].add(privilege)
 
     def grantees(self, asset: Asset) -> set[str]:
-        return {*self._grants[asset], *([self._owners[asset]] if asset in self._owners else [])}
+        return self._grants[asset].keys() | self.owners(asset)
 
-    def keep_owner(self, asset: Asset) -> None:
-        given = self._judge.standing.given.get(asset)
-        if given and given.owner and not self._is_reassigned(asset, given.owner):
-            self._owners[asset] = self._judge.people.key(given.owner)
+    def owners(self, asset: Asset) -> set[str]:
+        return {self._owners[asset]} if asset in self._owners else set()
 
     def own(self, asset: Asset, source: Securable, claims: dict[str, Why | None], *, ours: bool = True) -> set[str]:
         """Settles the owner. ``claims`` has the source's owners, each with any objection. Returns those left out."""
