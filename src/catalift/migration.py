@@ -184,7 +184,7 @@ class Migration:
         """Refuses a plan that was made for another source or target."""
         if plan.target is None:
             raise FatalError("This plan has no target", "Make it again with --target")
-        self._check_ends(plan.source, plan.target, plan.storage)
+        self._check_ends(plan.source, plan.target, plan.storage, stores=not isinstance(plan, Rollback))
 
     def obstacles(self, plan: Plan) -> list[Obstacle]:
         """Every privilege, location and credential that Databricks lacks for a plan, and what SYNC would refuse."""
@@ -278,14 +278,14 @@ class Migration:
                 places.set_external_locations(db, source, needed_by(plan))
             return plan
 
-    def _check_ends(self, source: str | None, target: str, storage: str | None) -> None:
+    def _check_ends(self, source: str | None, target: str, storage: str | None, *, stores: bool = True) -> None:
         from catalift.storage.files import real
 
         last = self._last()
         given = {
             "source": (source, self._open_source(last).address if self._source else last.source),
             "target": (target, open_target(self._target).address if self._target else last.target),
-            "storage": (storage, self._storage and real(self._storage)),
+            "storage": (storage, real(self._storage) if stores and self._storage else None),
         }
         for end, (planned, current) in given.items():
             if current is not None and current != planned:

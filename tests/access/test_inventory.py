@@ -92,7 +92,10 @@ def test_each_table_stays_as_of_its_own_crawl(estate, served):
     served.pop()
     estate.migration().assess(only="udfs, groups")
     assert (column(estate, "SELECT name FROM udfs"), column(estate, "SELECT name FROM tables")) == (["f"], ["a", "b"])
-    assert (len(column(estate, "SELECT * FROM grants")), column(estate, "SELECT members FROM groups")) == (3, ['["a@x"]'])
+    assert (len(column(estate, "SELECT * FROM grants")), column(estate, "SELECT members FROM groups")) == (
+        3,
+        ['["a@x"]'],
+    )
     estate.migration().assess(only="grants")
     assert (len(column(estate, "SELECT * FROM grants")), column(estate, "SELECT name FROM tables")) == (2, ["a", "b"])
     assert set(estate.states()) == {"db.a", "db.b", "db.f"}

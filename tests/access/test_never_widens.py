@@ -48,7 +48,9 @@ def legacy_allows(grants, names, action, key, *, by_granting_itself):
         denied = any(g.denied and not (by_granting_itself and g.securable in owned) for g in found)
         return not denied and (any(not g.denied for g in found) or any(level in owned for level in implied))
 
-    return holds("USAGE", levels[1:], levels[1:]) and holds(action, levels, levels if by_granting_itself else levels[:1])
+    return holds("USAGE", levels[1:], levels[1:]) and holds(
+        action, levels, levels if by_granting_itself else levels[:1]
+    )
 
 
 def unity_allows(permissions, names, privilege, name):
@@ -104,7 +106,9 @@ def add_what_others_made(dice, world):
     for name in ["main", *dice.sample(["main.a", "main.all", "main.theirs"], 2)]:
         for made in [name] if name == "main" or dice.random() < 0.5 else [name, f"{name}.theirs"]:
             world.existing(made)
-            choices = ACTIONS if made.endswith(".theirs") and made != name else privileges.get(made, privileges["schema"])
+            choices = (
+                ACTIONS if made.endswith(".theirs") and made != name else privileges.get(made, privileges["schema"])
+            )
             more = {dice.choice(USERS + GROUPS): (dice.choice(choices),) for _ in range(dice.randrange(3))}
             found = world.permissions[asset(made)]
             world.permissions[asset(made)] = replace(found, grants=with_grants(found.grants, more))

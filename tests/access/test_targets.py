@@ -91,6 +91,9 @@ def test_all_that_went_to_another_owner_can_be_rolled_back(site):
     site.migrate(owner=site.ann)
     assert site.permissions().owner == site.ann
     assert not site.plan().steps
+    site.estate.table("more.t")
+    site.migrate()
+    assert site.permissions().owner == site.permissions(".more.t").owner == site.ann
     result = site.migration.rollback()
     assert result.ok, result.failed
     assert site.permissions() is None

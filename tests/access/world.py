@@ -63,7 +63,9 @@ class World:
         catalogs = frozenset(str(found) for found in self.permissions if found.kind == "catalog")
         schemas = frozenset(found.parts for found in self.permissions if found.kind == "schema")
         standing = Standing(dict(self.permissions), dict(self.given), frozenset(self.made), self.unknown, self.enforced)
-        to = Destination(DATABRICKS, "databricks://", None, Holdings(catalogs, schemas, self.entries), standing=standing)
+        to = Destination(
+            DATABRICKS, "databricks://", None, Holdings(catalogs, schemas, self.entries), standing=standing
+        )
         return make_plan(inventory, chosen, Naming.of(chosen, DATABRICKS, self.mapping), to)
 
     def migrate(self, **choices):

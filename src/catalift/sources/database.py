@@ -99,26 +99,23 @@ class DatabaseSource(HiveAccess):
         yield from functions
 
     def fetch_privileges(self) -> Privileges | str:
-        with open_snapshot(self._database) as snapshot:
-            reader = _Reader(snapshot, self._database.dialect, Selection())
-        try:
-            stored = [reader.privilege(*row) for query in _PRIVILEGES for row in self._optional(reader.sql(query))]
-            members = [(role, Holder(*member)) for role, *member in self._optional(reader.sql(_ROLE_MEMBERS))]
-        except FatalError as error:
-            if not _FORBIDDEN.search(error.cause):
-                raise
-            return error.cause
-        return Privileges(stored, members)
-
-    def _optional(self, query: str) -> list[tuple[Any, ...]]:
-        """A copy of a metastore may leave out the tables that it has no rows for."""
-        try:
-            with open_snapshot(self._database) as snapshot:
-                return list(snapshot.rows(query))
-        except FatalError as error:
-            if not _NO_TABLE.search(error.cause):
-                raise
-            return []
+        found: dict[str, list[tuple[Any, ...]]] = {}
+        while left := [query for query in (*_PRIVILEGES, _ROLE_MEMBERS) if query not in found]:
+            try:
+                with open_snapshot(self._database) as snapshot:
+                    reader = _Reader(snapshot, self._database.dialect, Selection())
+                    while left:
+                        found[left[0]] = list(reader.rows(left[0]))
+                        del left[0]
+            except FatalError as error:
+                if _FORBIDDEN.search(error.cause):
+                    return error.cause
+                if not _NO_TABLE.search(error.cause):
+                    raise
+                # A copy of a metastore may leave out the tables that it has no rows for.
+                found[left[0]] = []
+        members = [(role, Holder(*member)) for role, *member in found[_ROLE_MEMBERS]]
+        return Privileges((reader.privilege(*row) for query in _PRIVILEGES for row in found[query]), members)
 
 
 class _Reader:
@@ -130,17 +127,17 @@ class _Reader:
         self.schemas = self._schemas()
         self._chosen = f"t.DB_ID IN ({', '.join(str(int(key)) for key in self.schemas) or 'NULL'})"
 
-    def sql(self, query: str) -> str:
+    def _sql(self, query: str) -> str:
         text = _NAME.sub(self._quoted, query.replace("{chosen}", self._chosen))
         return text.replace("{statistics}", ", ".join(map(string, statistics.KEYS)))
 
-    def _rows(self, query: str) -> Iterator[tuple[Any, ...]]:
-        return self._snapshot.rows(self.sql(query))
+    def rows(self, query: str) -> Iterator[tuple[Any, ...]]:
+        return self._snapshot.rows(self._sql(query))
 
     def _schemas(self) -> dict[int, Schema]:
         # Only since Hive 3 does DBS have a catalog column, so its columns are taken as they come.
         with closing(self._snapshot.cursor()) as cursor:
-            cursor.execute(self.sql(_SCHEMAS))
+            cursor.execute(self._sql(_SCHEMAS))
             names = [column[0].upper() for column in cursor.description]
             rows = [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
         if not {"DB_ID", "NAME", "DB_LOCATION_URI", "DESC"} <= set(names):
@@ -157,7 +154,7 @@ class _Reader:
     def tables(self) -> list[StoredTable]:
         tables: dict[int, StoredTable] = {}
         descriptors: dict[int, int] = {}
-        for key, schema_key, descriptor, name, *rest in self._rows(_TABLES):
+        for key, schema_key, descriptor, name, *rest in self.rows(_TABLES):
             schema = self.schemas[schema_key].name
             if name and self._selection.has(schema, name):
                 tables[key] = StoredTable(schema, name, *rest)
@@ -165,7 +162,7 @@ class _Reader:
         parameters = self._parameters(_TABLE_PARAMETERS)
         serde_parameters = self._parameters(_SERDE_PARAMETERS)
         columns, partition_keys = self._columns(_COLUMNS), self._columns(_PARTITION_KEYS)
-        buckets = {key: [row[1] for row in rows] for key, rows in groupby(self._rows(_BUCKET_COLUMNS), itemgetter(0))}
+        buckets = {key: [row[1] for row in rows] for key, rows in groupby(self.rows(_BUCKET_COLUMNS), itemgetter(0))}
         partitions = self._partitions()
         for key, table in tables.items():
             table.parameters = parameters.get(key, _NOTHING)
@@ -180,7 +177,7 @@ class _Reader:
     def functions(self) -> list[Function]:
         return [
             decode_function(schema, name, class_name, owner, [row[4] for row in rows if row[4]])
-            for (key, name, class_name, owner), rows in groupby(self._rows(_FUNCTIONS), itemgetter(0, 1, 2, 3))
+            for (key, name, class_name, owner), rows in groupby(self.rows(_FUNCTIONS), itemgetter(0, 1, 2, 3))
             if name and self._selection.has(schema := self.schemas[key].name, name)
         ]
 
@@ -191,7 +188,7 @@ class _Reader:
 
     def _parameters(self, query: str) -> dict[int, dict[str, str]]:
         found: dict[int, dict[str, str]] = defaultdict(dict)
-        for key, name, value in self._rows(query):
+        for key, name, value in self.rows(query):
             if value is not None:
                 found[key][intern(name)] = value
         return found
@@ -199,13 +196,13 @@ class _Reader:
     def _columns(self, query: str) -> dict[int, tuple[Column, ...]]:
         return {
             key: tuple([hive_column(name, kind, comment) for _, name, kind, comment in rows])
-            for key, rows in groupby(self._rows(query), itemgetter(0))
+            for key, rows in groupby(self.rows(query), itemgetter(0))
         }
 
     def _partitions(self) -> dict[int, list[StoredPartition]]:
         figures = self._parameters(_PARTITION_STATISTICS)
         found: dict[int, list[StoredPartition]] = defaultdict(list)
-        for table, key, name, location, serde, input_format in self._rows(_PARTITIONS):
+        for table, key, name, location, serde, input_format in self.rows(_PARTITIONS):
             values = [pair[1] for pair in map(parse_partition_folder, (name or "").split("/")) if pair]
             classes = serde and intern(serde), input_format and intern(input_format)
             found[table].append(StoredPartition(values, location, *classes, figures.get(key, _NOTHING)))

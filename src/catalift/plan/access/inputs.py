@@ -56,7 +56,7 @@ def read_standing(
     assets = _assets(holdings, inventory, naming, choices) if has_rules or given or names - unknown else []
     with ThreadPoolExecutor(_READERS) as pool:
         found = {asset: held for asset, held in zip(assets, pool.map(target.permissions, assets), strict=True) if held}
-    return Standing(found, given, _made(recorded), unknown)
+    return Standing(found, given, _made(recorded), unknown, owner_only=limited and isinstance(target, Registry))
 
 
 def _mere_logins(inventory: Inventory) -> set[str]:

@@ -23,6 +23,8 @@ class Standing(msgspec.Struct, frozen=True):
     unknown: frozenset[str] = frozenset()
     """The principals that the target cannot grant to."""
     enforced: bool = True
+    owner_only: bool = False
+    """Whether adding to a schema or catalog takes owning it, even for an administrator."""
 
     def has_given(self, asset: Asset, who: str, privilege: str) -> bool:
         given = self.given.get(asset)

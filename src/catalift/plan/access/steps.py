@@ -17,7 +17,9 @@ def with_access(making: Sequence[Step], wanted: Mapping[Asset, Permissions], sta
 
     ``wanted`` has all that catalift should have given on each asset that it looks after, containers before contents.
     """
-    revokes = top_down(list(_revokes(wanted, standing)))
+    # What was handed over is taken back for as long as the run adds to it.
+    busy = {above for step in making for above in _containers(step.id.split("."))} if standing.owner_only else set()
+    revokes = top_down(list(_revokes(wanted, standing, busy)))
     if revokes:
         # A new table must not inherit a grant that is on its way out.
         ids = {revoke.id for revoke in revokes}
@@ -42,11 +44,11 @@ def _containers(parts: Sequence[str]) -> list[Asset]:
     return [Asset("catalog", (parts[0],)), Asset("schema", tuple(parts[:2]))][: len(parts) - 1]
 
 
-def _revokes(wanted: Mapping[Asset, Permissions], standing: Standing) -> Iterator[RevokeAccess]:
+def _revokes(wanted: Mapping[Asset, Permissions], standing: Standing, busy: set[Asset]) -> Iterator[RevokeAccess]:
     for asset, given in standing.given.items():
         if asset in wanted and asset in standing.permissions:
             grants = without_grants(given.grants, wanted[asset].grants)
-            owner = None if is_same(given.owner, wanted[asset].owner) else given.owner
+            owner = None if is_same(given.owner, wanted[asset].owner) and asset not in busy else given.owner
             if grants or owner:
                 yield replace(given, grants=grants, owner=owner, creator=standing.permissions[asset].creator)
 
@@ -68,10 +70,12 @@ def _grants(
 
 def _owners(wanted: Mapping[Asset, Permissions], standing: Standing, earlier: list[Step]) -> Iterator[SetOwner]:
     """Each waits for all that may need the old owner's rights: the steps on it, in it, and on views that read it."""
+    taken = {step.asset for step in earlier if isinstance(step, RevokeAccess) and step.owner}
     changing = {
         str(asset): (asset, permissions.owner)
         for asset, permissions in wanted.items()
-        if permissions.owner and not is_same(permissions.owner, standing.permissions.get(asset, _NONE).owner)
+        if permissions.owner
+        and (asset in taken or not is_same(permissions.owner, standing.permissions.get(asset, _NONE).owner))
     }
     if not changing:
         return
