@@ -117,6 +117,9 @@ class Transport:
 
 def _log_in(address: Address, adapter: _Adapter) -> Any:
     class Checked(Config):  # type: ignore[misc]
+        # The SDK looks for its settings in the class itself, never in its base.
+        attributes = Config.attributes
+
         def init_auth(self) -> None:
             """By now the SDK has read the profile and greeted the host, but has sent no credentials."""
             if self.host and address.host and _host(self) != address.host:
