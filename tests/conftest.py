@@ -5,6 +5,8 @@ import os
 import pytest
 
 from catalift.storage import stores
+from tests.databricks.compute import spark_sessions
+from tests.databricks.workspace import databricks_workspace
 from tests.servers.azure import azurite
 from tests.servers.hive import hive_metastore
 from tests.servers.mysql import mysql_server
@@ -126,6 +128,18 @@ def spark_address(hive):
 def spark(spark_address):
     with connect_session(spark_address) as session:
         yield session
+
+
+@pytest.fixture(scope="session")
+def databricks_spark(spark_address):
+    with spark_sessions(spark_address) as sessions:
+        yield sessions
+
+
+@pytest.fixture
+def databricks(databricks_spark, hive, tmp_path_factory):
+    with databricks_workspace(tmp_path_factory.mktemp("databricks"), databricks_spark, hive.warehouse) as workspace:
+        yield workspace
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,126 @@
+"""What Unity Catalog holds, as its REST API gives it, and its rules for names, paths and privileges."""
+
+import re
+import time
+import uuid
+from collections import defaultdict
+
+from tests.databricks.server import Refusal
+from tests.databricks.storage import MANAGED, overlap, within
+
+ME = "me@example.com"
+METASTORE = "11111111-2222-3333-4444-555555555555"
+HIVE = "hive_metastore"
+KINDS = ("catalog", "schema", "table", "function", "volume", "external_location", "storage_credential", "metastore")
+_MISSING = {
+    "catalog": "NO_SUCH_CATALOG_EXCEPTION",
+    "schema": "SCHEMA_NOT_FOUND",
+    "table": "TABLE_OR_VIEW_NOT_FOUND",
+    "function": "ROUTINE_NOT_FOUND",
+}
+_TAKEN = {"table": "TABLE_OR_VIEW_ALREADY_EXISTS", "function": "ROUTINE_ALREADY_EXISTS"}
+Name = tuple[str, ...]
+
+
+def kind_of(word: str) -> str:
+    """From SQL's word for it."""
+    kind = "_".join(word.lower().split())
+    return {"view": "table", "database": "schema"}.get(kind, kind)
+
+
+class Unity:
+    def __init__(self, directory) -> None:
+        self.directory = directory
+        self.held: dict[str, dict[Name, dict]] = {kind: {} for kind in KINDS}
+        """By kind and name. A test may edit the JSON, as to add a field that no statement sets."""
+        self.grants: dict[tuple[str, Name], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self.enforced = False
+        """Whether the caller needs privileges. Otherwise it may do everything, but holds no grant that says so."""
+        self.attached = True
+        self.held["metastore"][METASTORE,] = {"metastore_id": METASTORE, "name": "main", "owner": ME}
+
+    def get(self, kind: str, name: Name) -> dict:
+        for above in self.lineage(kind, name):
+            if above[1] not in self.held[above[0]]:
+                raise Refusal(
+                    _MISSING.get(above[0], f"{kind.upper()}_DOES_NOT_EXIST"),
+                    f"{above[0].replace('_', ' ').title()} '{'.'.join(above[1])}' does not exist.",
+                    404,
+                )
+        return self.held[kind][name]
+
+    def below(self, kind: str, parent: Name) -> list[dict]:
+        return [item for name, item in sorted(self.held[kind].copy().items()) if name[: len(parent)] == parent]
+
+    def lineage(self, kind: str, name: Name) -> list[tuple[str, Name]]:
+        """From its catalog down to itself."""
+        return [*[("catalog", name[:1]), ("schema", name[:2])][: len(name) - 1], (kind, name)]
+
+    def admit(self, kind: str, name: Name, *, quiet: bool = False, replace: bool = False) -> bool:
+        """Whether to go on and create it."""
+        if not re.fullmatch(r"[^. /\x00-\x1f\x7f]{1,255}", name[-1]):
+            raise Refusal("INVALID_PARAMETER_VALUE", f"'{name[-1]}' is not a valid name.")
+        *above, _ = self.lineage(kind, name)
+        self.require(f"CREATE_{kind.upper()}", *(above[-1] if above else ("metastore", (METASTORE,))))
+        if name in self.held[kind] and replace:
+            self.require("MANAGE", kind, name)
+        elif name in self.held[kind] and not quiet:
+            code = _TAKEN.get(kind, f"{kind.upper()}_ALREADY_EXISTS")
+            raise Refusal(code, f"Cannot create {'.'.join(name)} because it already exists.")
+        return replace or name not in self.held[kind]
+
+    def put(self, kind: str, name: Name, **fields) -> dict:
+        """What is replaced keeps its id, owner and grants."""
+        earlier = self.held[kind].get(name, {})
+        names = dict(zip(("catalog_name", "schema_name"), name[:-1], strict=False))
+        born = {f"{kind}_id": str(uuid.uuid4()), "owner": ME, "created_by": ME, "created_at": int(time.time() * 1000)}
+        item = names | {"name": name[-1], "full_name": ".".join(name), "metastore_id": METASTORE}
+        self.held[kind][name] = item | {key: earlier.get(key, value) for key, value in born.items()} | fields
+        return self.held[kind][name]
+
+    def remove(self, kind: str, name: Name) -> None:
+        del self.held[kind][name]
+        self.grants.pop((kind, name), None)
+
+    def add_credential(self, name: str) -> None:
+        self.put("storage_credential", (name,), aws_iam_role={"role_arn": f"arn:aws:iam::0:role/{name}"})
+
+    def add_location(self, name: str, url: str, credential: str = "lake") -> None:
+        """An external location, with its credential."""
+        self.add_credential(credential)
+        self.put("external_location", (name,), url=url.rstrip("/"), credential_name=credential)
+
+    def check_path(self, url: str, kind: str, name: Name) -> None:
+        """For an external table or volume."""
+        if not url.startswith(("s3://", "abfss://", "gs://", "r2://")):
+            raise Refusal(
+                "UC_FILE_SCHEME_FOR_TABLE_CREATION_NOT_SUPPORTED",
+                f"Creating a table in Unity Catalog with file scheme {url.partition(':')[0]} is not supported.",
+            )
+        taken = [(k, n, item) for k in ("table", "volume") for n, item in self.held[k].copy().items()]
+        others = [item.get("storage_location") for *which, item in taken if which != [kind, name]]
+        if any(overlap(url, other) for other in (MANAGED, *others) if other):
+            raise Refusal(
+                "INVALID_PARAMETER_VALUE.LOCATION_OVERLAP",
+                f"Input path url '{url}' overlaps with other external tables or volumes.",
+            )
+        covering = [n for n, item in self.held["external_location"].items() if within(url, item["url"])]
+        if not covering:
+            raise Refusal("NO_PARENT_EXTERNAL_LOCATION_FOR_PATH", f"No parent external location found for '{url}'.")
+        self.require(f"CREATE_EXTERNAL_{kind.upper()}", "external_location", covering[0])
+
+    def require(self, privilege: str, kind: str, name: Name) -> None:
+        """Also that it exists, and that the caller may use what holds it."""
+        self.get(kind, name)
+        uses = [(f"USE_{k.upper()}", k, n) for k, n in self.lineage(kind, name) if k in ("catalog", "schema")]
+        for wanted, *on in [*uses, (privilege, kind, name)]:
+            if self.enforced and not self._allows(wanted, *on):
+                spelt = wanted.replace("_", " "), on[0].replace("_", " ").title(), ".".join(on[1])
+                raise Refusal("PERMISSION_DENIED", "User does not have {} on {} '{}'.".format(*spelt), 403)
+
+    def _allows(self, privilege: str, kind: str, name: Name) -> bool:
+        mine, lineage = self.directory.identities(ME), self.lineage(kind, name)
+        owned = lineage if privilege == "MANAGE" else lineage[-1:]
+        granted = {p for on in lineage for who in mine for p in self.grants[on].get(who, ())}
+        everything = "ALL_PRIVILEGES" in granted and privilege != "MANAGE"
+        return privilege in granted or everything or any(self.held[k][n]["owner"] in mine for k, n in owned)

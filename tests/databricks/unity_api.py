@@ -1,0 +1,64 @@
+"""Unity Catalog over REST, for reading."""
+
+from tests.databricks.server import Refusal, page, route
+from tests.databricks.unity import METASTORE
+
+_BASE = "/api/2.1/unity-catalog"
+_LISTS = "(catalogs|schemas|tables|functions|volumes|external-locations|storage-credentials)"
+
+
+def _found(databricks, kind: str, full_name: str) -> dict:
+    try:
+        return databricks.unity.get(kind, tuple(full_name.lower().split(".")))
+    except Refusal as refusal:
+        missing = refusal.message.partition(" '")[0].upper().replace(" ", "_")
+        raise Refusal(f"{missing}_DOES_NOT_EXIST", refusal.message, 404) from None
+
+
+def _shown(item: dict) -> dict:
+    """A field with no value is left out."""
+    return {key: value for key, value in item.items() if value not in (None, {}, [])}
+
+
+@route("GET", f"{_BASE}/{_LISTS}")
+def listing(databricks, request, plural):
+    key = plural.replace("-", "_")
+    needed = {"schemas": 1, "tables": 2, "functions": 2, "volumes": 2}.get(key, 0)
+    parent = tuple(request.query.get(field, "").lower() for field in ("catalog_name", "schema_name")[:needed])
+    if not all(parent):
+        raise Refusal("INVALID_PARAMETER_VALUE", f"Listing {key} needs the name of what holds them.")
+    if parent:
+        _found(databricks, ("catalog", "schema")[needed - 1], ".".join(parent))
+    return page(databricks, request, key, map(_shown, databricks.unity.below(key[:-1], parent)))
+
+
+@route("GET", f"{_BASE}/{_LISTS}/{{}}")
+def one(databricks, request, plural, name):
+    return _shown(_found(databricks, plural.replace("-", "_")[:-1], name))
+
+
+@route("GET", _BASE + "/(effective-|)permissions/{}/{}")
+def permissions(databricks, request, effective, kind, full_name):
+    """Ownership is not among them. For one principal, the effective ones include those of its groups."""
+    kind, name, asked = kind.lower(), tuple(full_name.lower().split(".")), request.query.get("principal")
+    _found(databricks, kind, full_name)
+    wanted = databricks.directory.identities(asked) if effective else {asked}
+    held: dict[str, list] = {}
+    for on in databricks.unity.lineage(kind, name) if effective else [(kind, name)]:
+        origin = {"inherited_from_type": on[0].upper(), "inherited_from_name": ".".join(on[1])} if on[1] != name else {}
+        for who, privileges in sorted(databricks.unity.grants[on].items()):
+            if privileges and (not asked or who in wanted):
+                held.setdefault(who, []).extend(
+                    {"privilege": p} | origin if effective else p for p in sorted(privileges)
+                )
+    assignments = [{"principal": who, "privileges": privileges} for who, privileges in held.items()]
+    return page(databricks, request, "privilege_assignments", assignments)
+
+
+@route("GET", f"{_BASE}/(current-metastore-assignment|metastore_summary)")
+def metastore(databricks, request, which):
+    if not databricks.unity.attached:
+        raise Refusal("METASTORE_DOES_NOT_EXIST", "No metastore assigned for the current workspace.", 404)
+    if which == "metastore_summary":
+        return databricks.unity.get("metastore", (METASTORE,))
+    return {"metastore_id": METASTORE, "workspace_id": 1, "default_catalog_name": "hive_metastore"}

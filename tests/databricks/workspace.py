@@ -1,0 +1,91 @@
+"""The stand-in, put together."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from tests.databricks import access, syntax, unity_api  # noqa: F401  They register their statements and routes.
+from tests.databricks.clusters import Clusters
+from tests.databricks.compute import Compute, Sessions
+from tests.databricks.directory import Directory
+from tests.databricks.faults import Faults
+from tests.databricks.server import TOKEN, Request, listening
+from tests.databricks.storage import Storage
+from tests.databricks.unity import Unity
+from tests.databricks.warehouse import WAREHOUSE, Result, Warehouse
+
+PROFILE = "standin"
+
+
+class Databricks:
+    """A workspace with an empty Unity Catalog. Its `hive_metastore` is shared, so a test chooses names of its own."""
+
+    address = f"databricks://{PROFILE}"
+
+    def __init__(self, folder: Path, sessions: Sessions | None, hive_warehouse: Path) -> None:
+        self.host = self.url = ""
+        self.config_file = folder / "databrickscfg"
+        self.token = TOKEN
+        self.latency = 0.0
+        """Seconds added to each request."""
+        self.page_size = 50
+        self.requests: list[Request] = []
+        self.statements: list[str] = []
+        """Those that clients sent, in order."""
+        self.bugs: list[Exception] = []
+        self.faults = Faults()
+        self.storage = Storage(folder, hive_warehouse)
+        self.directory = Directory()
+        self.unity = Unity(self.directory)
+        self.acls: dict[tuple, dict[str, set[str]]] = defaultdict(dict)
+        """Table ACLs. Set them through `sql`, with GRANT, DENY and OWNER TO."""
+        self.warehouse = Warehouse()
+        self.clusters = Clusters()
+        self.compute = Compute(sessions, self.storage, self.unity)
+
+    def sql(self, *statements: str) -> list[tuple]:
+        """Runs statements off the record and past the faults, and gives the last one's rows. It raises `Refusal`."""
+        results = [self.answer(statement) for statement in statements]
+        return [tuple(row) for row in results[-1].rows]
+
+    def answer(self, text: str) -> Result:
+        text = text.strip().removesuffix(";")
+        for pattern, handler in syntax.HANDLERS:
+            if (found := syntax.find(pattern, text, whole=True)) is not None and (
+                result := handler(self, text, **found)
+            ):
+                return result
+        if syntax.find("(?:SELECT|WITH|INSERT|MERGE)\\b.*", text, whole=True) is not None:
+            self.compute.refresh(text)
+        return self.compute.run(text)
+
+    def write_profile(self, **settings: str) -> None:
+        """A setting that is empty is left out."""
+        profile = {"host": self.url, "token": TOKEN, "auth_type": "pat", "warehouse_id": WAREHOUSE} | settings
+        lines = [f"{key} = {value}\n" for key, value in profile.items() if value]
+        self.config_file.write_text(f"[{PROFILE}]\n{''.join(lines)}")
+
+
+@contextmanager
+def databricks_workspace(
+    folder: Path, sessions: Sessions | None = None, hive_warehouse: Path | None = None
+) -> Iterator[Databricks]:
+    """While it is open, its profile is the only one that this process and its children can find.
+
+    With no Spark it still serves REST, and the statements that it emulates whole.
+    """
+    databricks = Databricks(folder, sessions, hive_warehouse or folder / "warehouse")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("DATABRICKS_")}
+    environment["DATABRICKS_CONFIG_FILE"] = str(databricks.config_file)
+    with listening(databricks) as host, patch.dict(os.environ, environment, clear=True):
+        databricks.host, databricks.url = host, f"http://{host}"
+        databricks.write_profile()
+        try:
+            yield databricks
+        finally:
+            databricks.faults.clear()
+    if databricks.bugs:
+        raise databricks.bugs[0]
