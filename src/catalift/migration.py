@@ -15,9 +15,10 @@ from msgspec.structs import replace
 from catalift.model import locations
 from catalift.model.errors import FatalError
 from catalift.model.inventory import Assessment, tables_named
-from catalift.model.names import Selection
+from catalift.model.names import HIVE_CATALOG, Selection, split_source
 from catalift.model.objects import HiveObject
 from catalift.model.plans import Choices, Obstacle, Plan, Rollback
+from catalift.model.relocation import parse_rewrites
 from catalift.model.results import Result, Rows
 from catalift.model.scans import Scan
 from catalift.model.status import ObjectStatus, Status
@@ -49,6 +50,8 @@ class Migration:
     A ``source``, ``target`` or ``storage`` that is left out is the one last used with that folder. ``password`` (the
     source's) and ``token`` (the target's) default to ``CATALIFT_SOURCE_PASSWORD`` and ``CATALIFT_UC_TOKEN``, and are
     never stored. ``mounts`` gives the URL behind each mount point, and is kept for later snapshots.
+    A ``source_catalog`` is copied from the Unity Catalog that ``source`` names, by default the target's
+    own; ``CATALIFT_SOURCE_TOKEN`` has its token, if that is another.
     What keeps a method from running at all raises ``CataliftError``.
     """
 
@@ -58,6 +61,7 @@ class Migration:
         target: _Path | None = None,
         storage: _Path | None = None,
         *,
+        source_catalog: str | None = None,
         state: _Path = DEFAULT_STATE,
         mounts: Mapping[str, str] | None = None,
         password: str | None = None,
@@ -72,6 +76,9 @@ class Migration:
         self._mounts = checked_mounts(mounts or {})
         self._password = password or os.environ.get("CATALIFT_SOURCE_PASSWORD")
         self._token = token or os.environ.get("CATALIFT_UC_TOKEN")
+        self._source_token = os.environ.get("CATALIFT_SOURCE_TOKEN") or self._token
+        if source_catalog and source_catalog.lower() != HIVE_CATALOG:
+            self._source = self._catalog_address(source_catalog)
 
     def assess(
         self,
@@ -117,6 +124,8 @@ class Migration:
         owner: str | None = None,
         accept_wider_access: bool = False,
         for_script: bool = False,
+        rewrite_location: str | Iterable[str] | Mapping[str, str] = (),
+        copy_grants: bool = False,
     ) -> Plan:
         """Gives every object a strategy and a reason. Where no names are given, they are those of the last plan."""
         path = os.path.abspath(mapping) if mapping else None
@@ -127,6 +136,8 @@ class Migration:
             # Forgetting it would hand every object back to its owner in the source.
             owner = (self._last().choices or names).owner
         names = replace(names, owner=owner or None, accept_wider_access=accept_wider_access, for_script=for_script)
+        names = replace(names, rewrites=parse_rewrites(rewrite_location) or self._last_rewrites(names))
+        names = replace(names, copy_grants=copy_grants)
         selection = Selection.of(include, exclude)
         return self._plan(
             replace(
@@ -259,7 +270,28 @@ class Migration:
         address = self._source or last.source
         if address is None:
             raise FatalError("There is no source", "Run catalift assess --source ADDRESS, or try catalift demo")
+        if catalog := split_source(address):
+            from catalift.assess.catalogs import open_catalog
+
+            return open_catalog(*catalog, self._source_token)
         return open_source(address, self._password)
+
+    def _catalog_address(self, catalog: str) -> str:
+        """A catalog that was last read from elsewhere than the target is read from there again."""
+        from catalift.assess.catalogs import address_of
+
+        last = self._last()
+        place, name = split_source(last.source or "") or (None, None)
+        elsewhere = place if name == catalog and place != last.target else None
+        return address_of(self._source or elsewhere or self._target or last.target_as_given or last.target, catalog)
+
+    def _last_rewrites(self, names: Choices) -> dict[str, str]:
+        """They stand for as long as a catalog is copied to the same one."""
+        last = self._last()
+        same = (
+            last.choices and last.choices.catalog == names.catalog and split_source(self._source or last.source or "")
+        )
+        return last.choices.rewrites if last.choices and same else {}
 
     def _plan(self, choices: Choices) -> Plan:
         from catalift.plan.external_locations import needed_by
@@ -271,7 +303,7 @@ class Migration:
             with self.open_target() if self._target or last.target else nullcontext() as target:
                 address = target.address if target else None
                 storage = self._storage or (last.storage if address == last.target else None)
-                plan = plan_for(db, source, target, storage, choices)
+                plan = plan_for(db, source, target, storage, choices, self._source_token)
             with store.transaction(db):
                 self._remember(db, plan, choices=choices)
                 objects.set_statuses(db, source, plan.objects)

@@ -84,7 +84,7 @@ def test_functions_paths_and_time_travel():
         lateral view `lib`.`each`(a) e as b where a in (1) and exists (select struct(1))"""
     )
 
-    assert view.functions == (
+    assert tuple(str(name).removeprefix("hive_metastore.") for name in view.functions) == (
         "db.mine",
         "db.normalize",
         "db.read_files",
@@ -92,6 +92,7 @@ def test_functions_paths_and_time_travel():
         "lib.each",
         "lib.rows",
         "lib.sum",
+        "other.lib.f",
     )
     assert view.paths == ("/in", "s3://B/t")
     assert view.time_travel

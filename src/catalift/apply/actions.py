@@ -6,6 +6,7 @@ from catalift.apply.copying import CopiedFiles
 from catalift.apply.granting import Granting, Handover, Revoking
 from catalift.apply.removals import ContainerRemoval, EntryRemoval
 from catalift.apply.scheduler import Action
+from catalift.apply.unmarked import FunctionCreation, UnmarkedRemoval, VolumeCreation
 from catalift.apply.workshop import Workshop
 from catalift.model import text
 from catalift.model.catalog import Entry, carried
@@ -16,11 +17,14 @@ from catalift.model.status import Proof
 from catalift.model.steps import (
     CopyTable,
     CreateCatalog,
+    CreateFunction,
     CreateSchema,
     CreateView,
+    CreateVolume,
     DropCatalog,
     DropEntry,
     DropSchema,
+    DropUnmarked,
     GrantAccess,
     ObjectStep,
     PointTable,
@@ -50,6 +54,12 @@ def action_for(step: Step, shop: Workshop) -> Action:
             return _Copy(step, shop)
         case CreateView():
             return _View(step, shop)
+        case CreateFunction():
+            return FunctionCreation(step, shop)
+        case CreateVolume():
+            return VolumeCreation(step, shop)
+        case DropUnmarked():
+            return UnmarkedRemoval(step, shop)
         case GrantAccess():
             return Granting(step, shop.target)
         case SetOwner():

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from catalift.apply.actions import action_for
+from catalift.apply.left_over import failed_schemas, left_over
 from catalift.apply.scheduler import Scheduler
 from catalift.apply.workshop import Workshop
 from catalift.model.plans import Obstacle, ObstructedError, Plan
@@ -26,18 +27,32 @@ def run(
         if step.id in journal.statuses:
             on_progress(journal.statuses[step.id])
 
-    with closing(Workshop(plan.source, target)) as shop:
+    with closing(Workshop(plan.source, target, journal.ledger)) as shop:
         Scheduler(journal, lambda step: action_for(step, shop), on_end).run(plan.steps, workers, shop.abort)
 
     def having(state: State) -> tuple[ObjectStatus, ...]:
         return tuple(status for status in journal.statuses.values() if status.state == state)
 
     access = journal.access.values()
-    failed = *having("failed"), *(status for status in access if status.state == "failed")
+    failed = (
+        *having("failed"),
+        *failed_schemas(plan, journal),
+        *(status for status in access if status.state == "failed"),
+    )
     blocked = *having("blocked"), *plan.blocked
     journal.end("failed" if failed else "done")
     seconds, granted = time.monotonic() - started, sum(status.state == "verified" for status in access)
-    return Result(journal.run, plan.source, target.address, seconds, having("verified"), failed, blocked, granted)
+    return Result(
+        journal.run,
+        plan.source,
+        target.address,
+        seconds,
+        having("verified"),
+        failed,
+        blocked,
+        granted,
+        left_over(plan, journal),
+    )
 
 
 def obstacles(target: Target, plan: Plan, *, dry_run: bool = False) -> list[Obstacle]:

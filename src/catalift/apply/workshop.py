@@ -11,9 +11,12 @@ from catalift.model.catalog import Origin
 from catalift.model.errors import CataliftError
 from catalift.model.objects import Table, View
 from catalift.reconcile.verify import compare_snapshots
+from catalift.state.ledger import Ledger
 from catalift.storage import duck
 from catalift.storage.snapshot import Snapshot
 from catalift.targets import Target
+from catalift.workspace.addresses import is_databricks
+from catalift.workspace.client import Workspace, open_workspace
 
 _FILE_THREADS = 4
 
@@ -22,12 +25,23 @@ _Out = TypeVar("_Out")
 
 
 class Workshop:
-    def __init__(self, source: str, target: Target) -> None:
+    def __init__(self, source: str, target: Target, ledger: Ledger) -> None:
+        self.ledger = ledger
         self.target = target
         self.source = source
         self._database = duck.connect()
         self._cursors: dict[int, duckdb.DuckDBPyConnection] = {}
         self._files = ThreadPoolExecutor(_FILE_THREADS)
+        self._workspace: Workspace | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def source_workspace(self) -> Workspace | None:
+        """Where the source is on Databricks. It is opened on first use."""
+        with self._opening:
+            if self._workspace is None and is_databricks(self.source):
+                self._workspace = open_workspace(self.source.partition("#")[0])
+            return self._workspace
 
     def origin_of(self, relation: Table | View) -> Origin:
         return Origin.of(self.source, relation)
@@ -67,3 +81,5 @@ class Workshop:
     def close(self) -> None:
         self._files.shutdown()
         self._database.close()
+        if self._workspace:
+            self._workspace.close()

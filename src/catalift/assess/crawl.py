@@ -15,7 +15,7 @@ from catalift.model import locations, text
 from catalift.model.access import Grant
 from catalift.model.inventory import INVENTORY_TABLES, Assessment
 from catalift.model.names import Selection
-from catalift.model.objects import Function, HiveObject, Schema, Table, View
+from catalift.model.objects import Function, HiveObject, Model, Schema, Table, View, Volume
 from catalift.model.scans import Scan
 from catalift.model.status import COPIES
 from catalift.sources import Source
@@ -72,6 +72,8 @@ def _kept(db: sqlite3.Connection, source: str, only: Collection[str]) -> list[Hi
         kept += snapshots.current(db, source, Schema)
         kept += snapshots.current(db, source, Table)
         kept += snapshots.current(db, source, View)
+        kept += snapshots.current(db, source, Volume)
+        kept += snapshots.current(db, source, Model)
     return kept
 
 

@@ -7,7 +7,8 @@ from typing import Literal
 from catalift.model import locations, types
 from catalift.model.errors import CataliftError
 from catalift.model.inventory import Finding
-from catalift.model.objects import Function, HiveObject, Relation, Table, View
+from catalift.model.names import HIVE_CATALOG
+from catalift.model.objects import Function, HiveObject, Relation, Table, View, Volume
 
 FORMATS = ("delta", "parquet")
 
@@ -22,18 +23,30 @@ def findings_of(item: HiveObject) -> list[Finding]:
     """The gravest comes first."""
     found: Iterator[_Found]
     match item:
+        case Table() | View() if item.special:
+            found = iter([_blocker(item.special, *_SPECIAL[item.special])])
         case Table():
             found = _of_table(item)
         case View():
             found = _of_view(item)
         case Function():
-            found = iter([_blocker("function", "is a function, which catalift does not migrate yet", _RECREATE)])
+            found = _of_function(item)
+        case Volume() if item.problem:
+            found = iter([_blocker("unreadable", item.problem, "")])
         case _:
             return []
     return [Finding(item.kind, item.key, *finding) for finding in found]
 
 
 _RECREATE = "Create it in Unity Catalog as a SQL or Python function"
+_PROTECT = "Create it in the target with that protection, and only then fill it"
+_SPECIAL = {
+    "row-filter": ("has a row filter, which a copy would not have", _PROTECT),
+    "column-mask": ("has a column mask, which a copy would not have", _PROTECT),
+    "streaming-table": ("is a streaming table, which only its pipeline can fill", "Run the pipeline in the target"),
+    "foreign-table": ("is a foreign table, whose rows are in another system", "Create a foreign catalog for it"),
+    "metric-view": ("is a metric view, which is not defined in SQL", "Create it again in the target"),
+}
 
 
 def _blocker(code: str, message: str, fix: str) -> _Found:
@@ -77,7 +90,7 @@ def _of_table(table: Table) -> Iterator[_Found]:
         yield _warning("unknown-mount", f"is under the mount {point}, whose storage no --mount names")
     if table.blob_endpoint:
         yield _warning("wasb", "is reached as wasbs, so its account may lack the hierarchy that Unity Catalog needs")
-    if table.managed:
+    if table.managed and table.catalog == HIVE_CATALOG:
         yield _warning("managed", "is managed: dropping it in Hive deletes its files")
     if table.bucket_columns:
         yield _warning("bucketed", "is bucketed, and Unity Catalog has no buckets")
@@ -91,9 +104,20 @@ def _of_view(view: View) -> Iterator[_Found]:
     if view.problem:
         yield _blocker("unreadable", view.problem, "")
     elif view.materialized:
-        yield _blocker("materialized-view", "is a materialized view", "Create it again in Unity Catalog")
+        yield _blocker("materialized-view", "is a materialized view", "Create it again in the target")
     else:
         yield from _of_columns(view)
+
+
+def _of_function(function: Function) -> Iterator[_Found]:
+    if (routine := function.routine) is None:
+        yield _blocker("function", "is a function with no body in SQL, which catalift cannot migrate", _RECREATE)
+        return
+    kinds = [parameter.type for parameter in routine.parameters] + [column.type for column in routine.columns]
+    for kind in kinds if routine.columns else [*kinds, routine.returns or ""]:
+        if not _is_supported(kind, False):
+            yield _blocker("column-type", f'uses the type "{kind[:100]}", which catalift cannot carry over', _RECREATE)
+            return
 
 
 def _of_columns(relation: Relation) -> Iterator[_Found]:

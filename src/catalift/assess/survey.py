@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from catalift.assess.rules import findings_of
 from catalift.model.inventory import Assessment, Finding, FindingCount, FormatCount
 from catalift.model.names import Selection
-from catalift.model.objects import HiveObject, Schema, Table, View
+from catalift.model.objects import HiveObject, Model, Schema, Table
 from catalift.model.status import ObjectStatus, Outcome
 
 STALE = "has changed in the source since it was migrated"
@@ -51,8 +51,8 @@ class Survey:
         status = self._earlier.pop((item.key, item.kind), None)
         if status is None:
             return ObjectStatus(item.key, item.kind, reason="is not planned yet")
-        outcome = self._outcomes.get(status.target or "")
-        if status.state not in ("verified", "stale") or outcome is None or not isinstance(item, Table | View):
+        outcome = self._outcomes.get(status.step)
+        if status.state not in ("verified", "stale") or outcome is None or isinstance(item, Schema | Model):
             return status
         behind = outcome.is_behind(item, self._snapshot)
         return replace(outcome.status, state="stale", reason=STALE) if behind else outcome.status
@@ -75,6 +75,7 @@ class Survey:
             tables=self._kinds["table"],
             views=self._kinds["view"],
             functions=self._kinds["function"],
+            volumes=self._kinds["volume"],
             formats=tuple(FormatCount(name, **figures) for name, figures in formats),
             findings=tuple(FindingCount(*key, len(groups[key]), min(groups[key])) for key in order),
         )

@@ -24,6 +24,7 @@ def assess(
     source: o.Source = None,
     mounts: o.Mounts = None,
     scan_mounts: o.ScanMounts = None,
+    source_catalog: o.SourceCatalog = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
     only: o.Only = None,
@@ -52,6 +53,8 @@ def plan(
     to_delta: o.ToDelta = None,
     optimize: o.Optimize = None,
     point_managed: o.PointManaged = None,
+    rewrite_location: o.RewriteLocation = None,
+    copy_grants: o.CopyGrants = None,
     owner: o.Owner = None,
     accept_wider_access: o.AcceptWiderAccess = None,
     include: o.Include = None,
@@ -65,6 +68,7 @@ def plan(
     credential: o.Credential = None,
     everything: o.All = False,
     source: o.Source = None,
+    source_catalog: o.SourceCatalog = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> None:
@@ -113,6 +117,7 @@ def apply(
     workers: o.Workers = None,
     everything: o.All = False,
     source: o.Source = None,
+    source_catalog: o.SourceCatalog = None,
     target: o.Target = None,
     state: o.State = None,
     as_json: o.Json = False,
@@ -128,6 +133,7 @@ def apply(
 def migrate(
     context: Context,
     source: o.Source = None,
+    source_catalog: o.SourceCatalog = None,
     grants: o.Grants = None,
     mounts: o.Mounts = None,
     scan_mounts: o.ScanMounts = None,
@@ -141,6 +147,8 @@ def migrate(
     to_delta: o.ToDelta = None,
     optimize: o.Optimize = None,
     point_managed: o.PointManaged = None,
+    rewrite_location: o.RewriteLocation = None,
+    copy_grants: o.CopyGrants = None,
     owner: o.Owner = None,
     accept_wider_access: o.AcceptWiderAccess = None,
     include: o.Include = None,
@@ -171,7 +179,7 @@ def run_assess(screen: Screen, settings: Settings, only: Iterable[str] = ()) -> 
             settings.include, settings.exclude, only=only, grants=settings.grants, scan=settings, on_progress=advance
         )
     summaries.show_assessment(screen, assessment)
-    if settings.include and not assessment.tables + assessment.views + assessment.functions:
+    if settings.include and not assessment.tables + assessment.views + assessment.functions + assessment.volumes:
         screen.line("Nothing matches --include. Its globs are over schema.table, as in sales.* or *.orders")
     return assessment
 
@@ -193,6 +201,8 @@ def make_plan(settings: Settings, out: Path | None = None, *, for_script: bool =
         owner=settings.owner,
         accept_wider_access=settings.accept_wider_access,
         for_script=for_script,
+        rewrite_location=settings.rewrite_location,
+        copy_grants=settings.copy_grants,
     )
     if out:
         _save(out, plan_files.encode(made))
@@ -205,7 +215,7 @@ def run_apply(screen: Screen, settings: Settings, made: Plan, yes: bool, everyth
     summaries.show_plan(screen, made, everything, problems=not yes and bool(to_do))
     screen.line()
     if made.steps and not yes:
-        screen.confirm(f"Migrate {count(to_do, 'object')}?" if to_do else "Change access?")
+        screen.confirm(f"Migrate {count(to_do, 'object')}?" if to_do else "Apply these changes?")
     with screen.progress("Migrating", to_do) as advance:
         result = migration.apply(made, workers=settings.workers, preflight=settings.preflight, on_progress=advance)
     summaries.show_result(screen, result, everything)

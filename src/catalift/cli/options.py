@@ -16,6 +16,19 @@ Source = Annotated[
         "glue://REGION; or a folder or bucket to scan for tables.",
     ),
 ]
+SourceCatalog = Annotated[
+    str | None,
+    Option(
+        "--source-catalog",
+        metavar="NAME",
+        help="Copy this catalog of the Unity Catalog that --source names. Default: of the target's own.",
+    ),
+]
+RewriteLocation = Annotated[
+    list[str] | None,
+    Option("--rewrite-location", metavar="OLD=NEW", help="New storage for a catalog's external objects. Repeatable."),
+]
+CopyGrants = Annotated[bool | None, Option("--copy-grants", help="Copy a source catalog's grants and owners too.")]
 Target = Annotated[
     str | None,
     Option(

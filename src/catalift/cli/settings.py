@@ -36,6 +36,9 @@ class Settings(Scan, msgspec.Struct, frozen=True):
     engine: str | None = None
     preflight: bool = True
     grants: str | None = None
+    source_catalog: str | None = None
+    rewrite_location: str | list[str] | dict[str, str] = []
+    copy_grants: bool = False
     owner: str | None = None
     accept_wider_access: bool = False
     include: str | list[str] = ""
@@ -45,7 +48,13 @@ class Settings(Scan, msgspec.Struct, frozen=True):
 
     def migration(self) -> Migration:
         return Migration(
-            self.source, self.target, self.storage, state=self.state, engine=self.engine, mounts=self.mounts
+            self.source,
+            self.target,
+            self.storage,
+            source_catalog=self.source_catalog,
+            state=self.state,
+            engine=self.engine,
+            mounts=self.mounts,
         )
 
 

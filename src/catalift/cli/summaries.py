@@ -7,6 +7,7 @@ from catalift.cli.access_summaries import show_access
 from catalift.cli.screen import Screen
 from catalift.model import locations
 from catalift.model.inventory import Assessment
+from catalift.model.names import tagged
 from catalift.model.plans import Obstacle, Plan, Rollback
 from catalift.model.results import Result
 from catalift.model.status import COPIES, ObjectStatus, Status
@@ -19,6 +20,8 @@ _MEANINGS = {
     "point": "registered where they are",
     "clone": "Delta, copied file by file",
     "convert": "copied into Delta",
+    "volume": "managed ones with their files",
+    "function": "made after what they read",
     "view": "made after what they read",
 }
 _STATES = ("verified", "applied", "pending", "stale", "failed", "blocked", "skipped")
@@ -27,7 +30,11 @@ _STATES = ("verified", "applied", "pending", "stale", "failed", "blocked", "skip
 def show_assessment(screen: Screen, found: Assessment) -> None:
     screen.line(f"Snapshot {found.snapshot} of {found.source}", bold=True)
     counts = ("schema", found.schemas), ("table", found.tables), ("view", found.views), ("function", found.functions)
-    rules = [(noun, number) for noun, number in (("grant", found.grants), ("group", found.groups)) if number]
+    rules = [
+        (noun, number)
+        for noun, number in (("volume", found.volumes), ("grant", found.grants), ("group", found.groups))
+        if number
+    ]
     screen.line(", ".join(count(number, noun) for noun, number in (*counts, *rules)))
     if found.formats:
         screen.line()
@@ -124,8 +131,18 @@ def show_rollback(screen: Screen, plan: Rollback, everything: bool, *, problems:
 
 def show_result(screen: Screen, result: Result, everything: bool = False, done: str = "verified") -> None:
     if result.verified and (everything or len(result.verified) <= _LISTED):
-        screen.table(("✓", item.target, item.reason) for item in result.verified)
-    _show_problems(screen, (*result.failed, *result.blocked), everything)
+        screen.table(("✓", item.step, item.reason) for item in result.verified)
+    if result.left_over is None:
+        _show_problems(screen, (*result.failed, *result.blocked), everything)
+    else:
+        _show_problems(screen, [item for item in result.failed if item.kind == "access"], everything)
+        screen.line()
+        left = count(len(result.left_over), "object")
+        screen.line(
+            f"Left over: {left} of the source that the target lacks" if result.left_over else "Nothing left over.",
+            bold=True,
+        )
+        _show_problems(screen, result.left_over, everything)
     screen.line()
     parts = (done, result.verified), ("failed", result.failed), ("blocked", result.blocked)
     totals = ", ".join(f"{len(items):,} {state}" for state, items in parts if items or state == done)
@@ -161,6 +178,11 @@ def _show_problems(screen: Screen, items: Sequence[ObjectStatus], everything: bo
         return
     shown = items if everything else items[:_PROBLEMS_LISTED]
     screen.line()
-    screen.table(row for item in shown for row in [("✗", item.name, item.reason), ("", "", item.fix)] if row[2])
+    screen.table(
+        row
+        for item in shown
+        for row in [("✗", tagged(item.name, item.kind), item.reason), ("", "", item.fix)]
+        if row[2]
+    )
     if len(shown) < len(items):
         screen.line(f"  … and {len(items) - len(shown):,} more; --all lists them")

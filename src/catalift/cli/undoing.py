@@ -19,6 +19,7 @@ def rollback(
     workers: o.Workers = None,
     everything: o.All = False,
     source: o.Source = None,
+    source_catalog: o.SourceCatalog = None,
     target: o.Target = None,
     state: o.State = None,
     as_json: o.Json = False,
@@ -35,6 +36,7 @@ def rollback(
         result = migration.apply(plan, workers=settings.workers, on_progress=advance)
     summaries.show_result(screen, result, everything, done="removed")
     document = msgspec.structs.asdict(result)
+    del document["left_over"]
     document["removed"] = document.pop("verified")
     screen.document(document | {"ok": result.ok})
     raise Exit(0 if result.ok else 1)

@@ -7,7 +7,7 @@ import msgspec
 
 from catalift.model.digest import digest
 from catalift.model.names import FullName
-from catalift.model.objects import Column, Table, View
+from catalift.model.objects import Column, Function, Table, Unmarked, View
 from catalift.model.secrets import without_secrets
 
 MadeAs: TypeAlias = Literal["point", "copy", "view"]
@@ -46,7 +46,7 @@ class Origin(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, source: str, relation: Table | View) -> "Origin":
         place = relation.location if isinstance(relation, Table) else relation.text
-        return cls(str(relation.full_name), digest(source), digest(place, relation.created))
+        return cls(str(relation.full_name).lower(), digest(source), digest(place, relation.created))
 
     @property
     def key(self) -> str:
@@ -70,6 +70,17 @@ def text_seal(text: str) -> str:
     return digest(text.strip().rstrip(";").rstrip())
 
 
+def seal_of(item: Unmarked) -> str:
+    """A digest of what catalift gives a function or volume, which a target hands back as it was given."""
+    if not isinstance(item, Function):
+        return digest(item.managed or item.location, item.comment or None)
+    if (routine := item.routine) is None:
+        return digest(item.class_name)
+    parameters = [(p.name.lower(), p.type, (p.default or "").strip(), p.comment or None) for p in routine.parameters]
+    columns = [(column.name.lower(), column.type, column.comment or None) for column in routine.columns]
+    return digest(text_seal(routine.body), parameters, routine.returns, columns, item.comment or None)
+
+
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     """A table or view in the target."""
 
@@ -83,6 +94,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     partition_columns: tuple[str, ...] = ()
     text: str | None = None
     parents: tuple[FullName, ...] = ()
+    """Tagged, for the functions that a view calls."""
     managed: bool = False
 
     def sealed(self, origin: Origin, strategy: str) -> "Entry":
@@ -155,6 +167,8 @@ class Holdings(msgspec.Struct, frozen=True):
     """By name in lower case."""
     folders: dict[str, Origin | None] = {}
     """The places for copies that are not empty, each with the object whose copy it holds, if any."""
+    unmarked: dict[FullName, Unmarked] = {}
+    """Functions and volumes, by tagged name in lower case. They are read only for a migration that has some."""
 
 
 class Rules(msgspec.Struct, frozen=True):

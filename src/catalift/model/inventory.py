@@ -7,11 +7,11 @@ import msgspec
 
 from catalift.model.access import Grant, Principal, UnreadGrants
 from catalift.model.errors import FatalError, suggest
-from catalift.model.names import Selection
-from catalift.model.objects import Function, HiveObject, Schema, Table, View
+from catalift.model.names import HIVE_CATALOG, Selection
+from catalift.model.objects import Function, HiveObject, Model, Schema, Table, View, Volume
 
 INVENTORY_TABLES = ("tables", "udfs", "grants", "groups")
-"""The parts of the inventory that can be refreshed alone. ``tables`` includes schemas and views."""
+"""The parts of the inventory that can be refreshed alone. ``tables`` includes schemas, views and volumes."""
 
 
 def tables_named(only: str | Iterable[str]) -> frozenset[str]:
@@ -46,10 +46,21 @@ class Inventory(msgspec.Struct, frozen=True):
     principals: tuple[Principal, ...] = ()
     newest: int = 0
     """The newest snapshot of any part."""
+    volumes: tuple[Volume, ...] = ()
+    models: tuple[Model, ...] = ()
 
     @property
     def objects(self) -> list[HiveObject]:
         return [*self.schemas, *self.relations, *self.functions]
+
+    @property
+    def catalog(self) -> str:
+        return self.schemas[0].catalog if self.schemas else HIVE_CATALOG
+
+    @property
+    def is_unity(self) -> bool:
+        """Whether the source is a catalog of Unity Catalog."""
+        return self.catalog != HIVE_CATALOG
 
     @property
     def relations(self) -> list[Table | View]:
@@ -87,6 +98,7 @@ class Assessment(msgspec.Struct, frozen=True):
     groups: int = 0
     notes: tuple[str, ...] = ()
     """Each storage that could not be looked at, and why."""
+    volumes: int = 0
 
     @property
     def unreadable(self) -> int:

@@ -4,11 +4,17 @@ import fnmatch
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
 HIVE_CATALOG = "hive_metastore"
+REHEARSAL = "rehearsal:"
+"""Starts the address of a source that is a catalog in a rehearsal folder."""
+
+Namespace: TypeAlias = Literal["function", "volume"]
+"""The kinds of object whose names are apart from those of tables and views."""
+NAMESPACES: tuple[Namespace, ...] = ("function", "volume")
 
 
 class FullName(NamedTuple):
@@ -20,6 +26,34 @@ class FullName(NamedTuple):
 
     def __str__(self) -> str:
         return ".".join(self)
+
+    def lower(self) -> "FullName":
+        return FullName(self.catalog.lower(), self.schema.lower(), self.name.lower())
+
+    def tagged(self, kind: str) -> "FullName":
+        """As a key among objects of every kind. No target takes a name with a space, so none can pass for a tag."""
+        return self._replace(name=tagged(self.name, kind))
+
+    def untagged(self) -> "tuple[Namespace | None, FullName]":
+        """The kind is None for a table or view."""
+        for kind in NAMESPACES:
+            if self.name.endswith(tag := tagged("", kind)):
+                return kind, self._replace(name=self.name.removesuffix(tag))
+        return None, self
+
+
+def tagged(name: str, kind: str) -> str:
+    """A table, a function and a volume may all have one name, so the last two carry their kind."""
+    return f"{name} ({kind})" if kind in NAMESPACES else name
+
+
+_CATALOG_SOURCE = re.compile(rf"((?:https?|databricks)://[^#]*)#(.+)|{REHEARSAL}(.+)#([^#]+)", re.I | re.S)
+
+
+def split_source(address: str) -> tuple[str, str] | None:
+    """Where a source that is one catalog of a Unity Catalog is, and its name. None for any other source."""
+    parts = tuple(filter(None, found.groups())) if (found := _CATALOG_SOURCE.fullmatch(address)) else None
+    return (parts[0], parts[1]) if parts and parts[1].lower() != HIVE_CATALOG else None
 
 
 class Selection(msgspec.Struct, frozen=True, omit_defaults=True):

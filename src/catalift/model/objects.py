@@ -1,7 +1,7 @@
-"""What a metastore holds, decoded: schemas, tables, views and functions."""
+"""What a metastore holds, decoded: schemas, tables, views, functions and volumes."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import msgspec
 
@@ -76,6 +76,9 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, tag="schema", tag_
     properties: dict[str, str] = {}
     unregistered: bool = False
     """Whether it only holds the tables that a scan of folders found."""
+    catalog: str = HIVE_CATALOG
+    metastore: str | None = None
+    """The id of its Unity Catalog metastore, which is the same through every address."""
 
     @property
     def key(self) -> str:
@@ -112,10 +115,12 @@ class Relation(_InSchema, frozen=True):
     """The user's own, redacted: none of the bookkeeping of Hive or Spark."""
     problem: str | None = None
     """Why its metadata could not be read whole, worded to follow the object's name."""
+    special: Literal["row-filter", "column-mask", "streaming-table", "foreign-table", "metric-view"] | None = None
+    """What it has or is in Unity Catalog that a copy would lose."""
 
 
 class Table(Relation, frozen=True, tag="table"):
-    kind: ClassVar[str] = "table"
+    kind: ClassVar[Literal["table"]] = "table"
 
     format: str = "unknown"
     """Lower case: delta, parquet, orc, avro, csv, json, text, jdbc, ... or the class of an unknown SerDe."""
@@ -160,7 +165,7 @@ class Table(Relation, frozen=True, tag="table"):
 
 
 class View(Relation, frozen=True, tag="view"):
-    kind: ClassVar[str] = "view"
+    kind: ClassVar[Literal["view"]] = "view"
 
     text: str = ""
     context: tuple[str, ...] = ()
@@ -190,10 +195,11 @@ class Routine(msgspec.Struct, frozen=True, omit_defaults=True):
     """The type of a scalar function's result."""
     columns: tuple[Column, ...] = ()
     """Those of a table function's result."""
+    deterministic: bool = True
 
 
 class Function(_InSchema, frozen=True, tag="function"):
-    kind: ClassVar[str] = "function"
+    kind: ClassVar[Literal["function"]] = "function"
 
     class_name: str = ""
     resources: tuple[str, ...] = ()
@@ -205,4 +211,30 @@ class Function(_InSchema, frozen=True, tag="function"):
     """Where bare names resolve, as for a view."""
 
 
-HiveObject: TypeAlias = Schema | Table | View | Function
+class Volume(_InSchema, frozen=True, tag="volume"):
+    kind: ClassVar[Literal["volume"]] = "volume"
+
+    managed: bool = False
+    """Whether dropping it deletes its files."""
+    location: str | None = None
+    comment: str | None = None
+    owner: str | None = None
+    size: int | None = None
+    data_version: str | None = None
+    """Changes when a managed volume's files do."""
+    problem: str | None = None
+    """Why a managed volume's files could not be listed, worded to follow its name."""
+
+
+class Model(_InSchema, frozen=True, tag="model"):
+    """A registered model. It is not copied, and is known only so that a copy can say so."""
+
+    kind: ClassVar[Literal["model"]] = "model"
+
+    owner: str | None = None
+
+
+Unmarked: TypeAlias = Function | Volume
+"""What has no properties, so that only the journal can say who made it."""
+InSchema: TypeAlias = Table | View | Function | Volume | Model
+HiveObject: TypeAlias = Schema | InSchema

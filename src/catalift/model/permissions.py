@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
+from catalift.model.names import tagged
+
 ByPrincipal: TypeAlias = dict[str, tuple[str, ...]]
 """Privileges, sorted and spelled as in SQL, with spaces: ``USE SCHEMA``."""
 
@@ -17,6 +19,11 @@ class Asset(NamedTuple):
 
     def __str__(self) -> str:
         return ".".join(self.parts)
+
+    @property
+    def step(self) -> str:
+        """The id of the step that makes it."""
+        return tagged(str(self), self.kind)
 
 
 class Permissions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

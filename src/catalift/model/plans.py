@@ -27,6 +27,9 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     accept_wider_access: bool = False
     for_script: bool = False
     """Whether to plan every grant that Databricks takes, even those that the target does not."""
+    rewrites: dict[str, str] = {}
+    """For a catalog's copy: the new place for all that lies in each old one."""
+    copy_grants: bool = False
 
 
 class Loss(msgspec.Struct, frozen=True):
@@ -68,12 +71,14 @@ class Plan(msgspec.Struct, frozen=True):
     steps: tuple[Step, ...]
     """Each after those that it depends on. There are none when all that can migrate has."""
     access: AccessReport = AccessReport()
+    source_catalog: str | None = None
+    """Set where it copies one catalog to another."""
 
     @property
     def to_do(self) -> list[ObjectStatus]:
         """The objects that have a step."""
         ids = {step.id for step in self.steps}
-        return [item for item in self.objects if item.target in ids and item.strategy not in ("blocked", "skip")]
+        return [item for item in self.objects if item.step in ids and item.strategy not in ("blocked", "skip")]
 
     @property
     def blocked(self) -> list[ObjectStatus]:

@@ -37,6 +37,8 @@ class Result(msgspec.Struct, frozen=True):
     """By the plan, or by something that failed."""
     access_steps: int = 0
     """How many changes of grants and owners were read back. Those that failed are in ``failed``."""
+    left_over: tuple[ObjectStatus, ...] | None = None
+    """After a catalog's copy: what the source has and the target lacks."""
 
     @property
     def ok(self) -> bool:

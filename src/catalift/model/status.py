@@ -7,9 +7,10 @@ import msgspec
 
 from catalift.model.catalog import is_mark
 from catalift.model.digest import digest
-from catalift.model.objects import Table, View
+from catalift.model.names import tagged
+from catalift.model.objects import Function, Table, Unmarked, View, Volume
 
-Strategy: TypeAlias = Literal["point", "clone", "convert", "view", "blocked", "skip"]
+Strategy: TypeAlias = Literal["point", "clone", "convert", "view", "function", "volume", "blocked", "skip"]
 State: TypeAlias = Literal["pending", "applied", "verified", "stale", "failed", "blocked", "skipped"]
 COPIES = ("clone", "convert")
 
@@ -29,6 +30,11 @@ class ObjectStatus(msgspec.Struct, frozen=True, gc=False):
     """The next step, for an object that is blocked or has failed."""
     size: int | None = None
     rows: int | None = None
+
+    @property
+    def step(self) -> str:
+        """The id of the step that makes it, and the key of its outcome."""
+        return tagged(self.target or "", self.kind)
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -59,18 +65,24 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
     snapshot: int
     """The newest snapshot at the time."""
 
-    def is_behind(self, relation: Table | View, snapshot: int) -> bool:
+    def is_behind(self, relation: Table | View | Unmarked, snapshot: int) -> bool:
         """Whether the source, as that snapshot saw it, has moved on since."""
-        copied = self.status.strategy in COPIES
+        copied = self.status.strategy in (*COPIES, "volume")
         if definition_of(relation, copied) != self.definition:
             return True
-        version = relation.data_version if isinstance(relation, Table) else None
+        version = relation.data_version if isinstance(relation, Table | Volume) else None
         return copied and snapshot > self.snapshot and version not in (None, self.data_version)
 
 
-def definition_of(relation: Table | View, copied: bool) -> str:
+def definition_of(relation: Table | View | Unmarked, copied: bool) -> str:
     """A digest of all that the target takes from the metastore. A pointed table follows new partitions by itself."""
+    if isinstance(relation, Function):
+        return digest(relation.routine, relation.comment, relation.context)
+    if isinstance(relation, Volume):
+        return digest(relation.managed, relation.location, relation.comment)
     shared = relation.columns, relation.comment, {k: v for k, v in relation.properties.items() if not is_mark(k)}
+    if relation.special:
+        return relation.special
     if isinstance(relation, View):
         return digest(shared, relation.text, relation.context, relation.query_columns)
     layout = relation.format, relation.location, relation.options, relation.partition_columns

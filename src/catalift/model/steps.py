@@ -5,15 +5,15 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec.structs import replace
 
-from catalift.model.catalog import MadeAs, Origin
+from catalift.model.catalog import MadeAs, Origin, seal_of
 from catalift.model.names import FullName
-from catalift.model.objects import Table, View
+from catalift.model.objects import Function, Table, Unmarked, View, Volume
 from catalift.model.permissions import Asset, ByPrincipal
 
 
 class _Step(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="step", gc=False):
     id: str
-    """The name that it makes in the target."""
+    """The name that it makes in the target, tagged."""
     after: tuple[str, ...] = ()
     """The steps that must have been verified first."""
 
@@ -67,6 +67,27 @@ class CreateView(_MakeEntry, frozen=True, kw_only=True, tag="view"):
         return "view"
 
 
+class _MakeUnmarked(_Step, frozen=True, kw_only=True):
+    reason: str = ""
+    replaces: bool = False
+    """Whether the plan found an earlier migration of the same object under that name."""
+
+
+class CreateFunction(_MakeUnmarked, frozen=True, kw_only=True, tag="function"):
+    made: Function
+    """As the target should hold it."""
+    parents: tuple[FullName, ...] = ()
+    source: Function
+
+
+class CreateVolume(_MakeUnmarked, frozen=True, kw_only=True, tag="volume"):
+    """The files of a managed source are copied too."""
+
+    made: Volume
+    """As the target should hold it."""
+    source: Volume
+
+
 class DropCatalog(_Step, frozen=True, kw_only=True, tag="drop catalog"):
     pass
 
@@ -85,6 +106,11 @@ class DropEntry(_Step, frozen=True, kw_only=True, tag="drop"):
     copied_from: str | None = None
     marked: FullName | None = None
     """The source, where the target is one that can mark it as upgraded."""
+
+    @property
+    def key(self) -> str:
+        """``schema.name`` in the source."""
+        return self.origin.key
 
 
 class GrantAccess(_Step, frozen=True, kw_only=True, tag="grant"):
@@ -112,10 +138,25 @@ class RevokeAccess(_Step, frozen=True, kw_only=True, tag="revoke"):
         return f"revoke on {asset.kind} {asset}"
 
 
+class DropUnmarked(_Step, frozen=True, kw_only=True, tag="drop unmarked"):
+    made: Unmarked
+    key: str
+    """``schema.name`` in the source."""
+    seals: tuple[str, ...]
+    """Of each version that a run began to write. Any other is someone else's."""
+    copied_from: Volume | None = None
+    """The source of a volume whose files go with it."""
+
+    @property
+    def target(self) -> FullName:
+        return self.made.full_name.tagged(self.made.kind)
+
+
 AccessStep: TypeAlias = GrantAccess | SetOwner | RevokeAccess
+UnmarkedStep: TypeAlias = CreateFunction | CreateVolume
 ObjectStep: TypeAlias = PointTable | CopyTable | CreateView
-Undo: TypeAlias = DropCatalog | DropSchema | DropEntry | RevokeAccess
-Step: TypeAlias = CreateCatalog | CreateSchema | ObjectStep | AccessStep | Undo
+Undo: TypeAlias = DropCatalog | DropSchema | DropEntry | DropUnmarked | RevokeAccess
+Step: TypeAlias = CreateCatalog | CreateSchema | ObjectStep | UnmarkedStep | AccessStep | Undo
 
 
 def undo_of(step: Step, source: str) -> Undo | None:
@@ -135,5 +176,9 @@ def undo_of(step: Step, source: str) -> Undo | None:
             return RevokeAccess(id=RevokeAccess.id_for(step.asset), asset=step.asset, grants=step.grants)
         case SetOwner():
             return RevokeAccess(id=RevokeAccess.id_for(step.asset), asset=step.asset, owner=step.owner)
+        case CreateFunction() | CreateVolume():
+            copied = step.source if isinstance(step, CreateVolume) and step.source.managed else None
+            seals = (seal_of(step.made),)
+            return DropUnmarked(id=step.id, made=step.made, key=step.source.key, seals=seals, copied_from=copied)
         case _:
             return None

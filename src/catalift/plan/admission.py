@@ -5,11 +5,12 @@ from collections import defaultdict
 from catalift.assess.rules import findings_of
 from catalift.model.catalog import SKIP_MARK, UPGRADED_TO, Held, Holdings, Origin, Rules
 from catalift.model.inventory import Inventory
-from catalift.model.names import FullName, Selection
-from catalift.model.objects import Function, Relation, Table, View
+from catalift.model.names import HIVE_CATALOG, FullName, Selection
+from catalift.model.objects import InSchema, Model, Relation, Table, View
 from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.plan.naming import Naming, refusal
+from catalift.plan.unmarked import recognise
 
 NOT_SELECTED = "is left out by --include or --exclude"
 _RENAME = "Give it another name in a mapping file (--mapping-out writes one)"
@@ -17,22 +18,31 @@ _RENAME = "Give it another name in a mapping file (--mapping-out writes one)"
 
 def admit(inventory: Inventory, selection: Selection, naming: Naming, to: Destination) -> list[Draft]:
     """A draft for every object. Those that are skipped or blocked say why; the rest have a name."""
+    # A mark in Unity Catalog tells of the migration that brought the object there, not of this one.
+    heeds_marks = not inventory.is_unity
     marked = {schema.name for schema in inventory.schemas if _has_skip_mark(schema.properties)}
-    items: list[Table | View | Function] = [*inventory.relations, *inventory.functions]
+    items: list[InSchema] = [*inventory.relations, *inventory.functions, *inventory.volumes, *inventory.models]
     drafts = [Draft(item, item.key) for item in items]
     for draft in drafts:
         item = draft.source
         if not selection.has(item.schema, item.name):
             draft.skip(NOT_SELECTED)
-        elif item.schema in marked or (isinstance(item, Relation) and _has_skip_mark(item.properties)):
+        elif heeds_marks and (
+            item.schema in marked or (isinstance(item, Relation) and _has_skip_mark(item.properties))
+        ):
             draft.skip(f"is marked with {SKIP_MARK}" + (", on its schema" if item.schema in marked else ""))
+        elif isinstance(item, Model):
+            draft.skip("is a registered model, which catalift does not copy")
         elif (name := naming.of_object(item.schema, item.name)) is None:
             draft.skip(naming.why_unnamed)
-        elif isinstance(item, Function):
-            _block_on_findings(draft)
-        else:
+        elif isinstance(item, Table | View):
             draft.target = name
             _admit_relation(draft, item, inventory.source, to)
+        elif not _block_on_findings(draft):
+            draft.target = name.tagged(item.kind)
+            recognise(draft, to)
+            if problem := refusal(name, to.rules):
+                draft.block(problem, _RENAME)
     _block_shared_names(drafts)
     return drafts
 
@@ -48,7 +58,7 @@ def _admit_relation(draft: Draft, item: Table | View, source: str, to: Destinati
     held = entries.get(draft.target)
     if held and _is_ours(held, item, source, to):
         draft.held = held
-    elif upgraded := _upgraded_name(item, draft.target, holdings):
+    elif item.catalog == HIVE_CATALOG and (upgraded := _upgraded_name(item, draft.target, holdings)):
         draft.target = upgraded
         return draft.skip(f"was already migrated to {upgraded}")
     if _block_on_findings(draft):
@@ -57,7 +67,7 @@ def _admit_relation(draft: Draft, item: Table | View, source: str, to: Destinati
         return draft.block(problem, _RENAME)
     if held and not draft.held:
         maker = f"was made from {held.upgraded_from}" if held.upgraded_from else "catalift did not make it"
-        if held.upgraded_from == str(item.full_name):
+        if held.upgraded_from == str(item.full_name).lower():
             maker += " in another metastore"
         return draft.block(f"{held.name} already exists, and {maker}", _RENAME)
     if held and held.edited:

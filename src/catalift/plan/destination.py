@@ -6,6 +6,7 @@ import msgspec
 
 from catalift.model.catalog import Holdings, Rules
 from catalift.model.status import Outcome
+from catalift.model.steps import DropUnmarked
 from catalift.plan.access.standing import Standing
 
 
@@ -20,3 +21,7 @@ class Destination(msgspec.Struct, frozen=True):
     is_foreign: bool = False
     """Whether it is a Databricks workspace that does not have the source's tables under their own names."""
     standing: Standing = Standing()
+    journalled: Mapping[str, DropUnmarked] = {}
+    """The functions and volumes that earlier runs began to make there, by tagged name."""
+    metastore: str | None = None
+    """Its id, where the source has one to compare it with."""

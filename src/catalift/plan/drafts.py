@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 from catalift.model.catalog import Held
-from catalift.model.names import FullName
-from catalift.model.objects import Function, Table, View
+from catalift.model.names import FullName, tagged
+from catalift.model.objects import InSchema, Unmarked
 from catalift.model.status import Strategy
 
 
 @dataclass(slots=True)
 class Draft:
-    source: Table | View | Function
+    source: InSchema
     key: str
     target: FullName | None = None
+    """Tagged, as its ``parents`` are."""
     strategy: Strategy | None = None
     reason: str = ""
     fix: str = ""
@@ -23,6 +24,13 @@ class Draft:
     by_catalift: bool = True
     text: str = ""
     parents: tuple[FullName, ...] = ()
+    made: Unmarked | None = None
+    """A function or volume as the target should hold it."""
+
+    @property
+    def tagged_key(self) -> str:
+        """As SQL finds it, among objects of every kind."""
+        return tagged(self.key.lower(), self.source.kind)
 
     @property
     def goes(self) -> bool:

@@ -9,11 +9,14 @@ from catalift.model import locations
 from catalift.model.catalog import DATABRICKS, Rules
 from catalift.model.errors import FatalError, suggest
 from catalift.model.inventory import Inventory
-from catalift.model.names import Selection
+from catalift.model.names import Selection, tagged
+from catalift.model.objects import Table, Unmarked, View
 from catalift.model.plans import Choices, Plan, Rollback
 from catalift.model.status import definition_of
-from catalift.model.steps import CopyTable, ObjectStep
+from catalift.model.steps import CopyTable, DropUnmarked, ObjectStep, Undo, UnmarkedStep
+from catalift.plan.access.copy_inputs import with_source_permissions
 from catalift.plan.access.inputs import read_standing
+from catalift.plan.catalog_copy import new_places
 from catalift.plan.destination import Destination
 from catalift.plan.naming import MAPPING_COLUMNS, Naming, mapping_from
 from catalift.plan.planner import make_plan
@@ -22,10 +25,17 @@ from catalift.state import objects, snapshots, undos
 from catalift.storage import files
 from catalift.storage.sheets import read_sheet
 from catalift.targets import Target
-from catalift.targets.holdings import read_holdings
+from catalift.targets.holdings import read_holdings, with_unmarked
 
 
-def plan_for(db: sqlite3.Connection, source: str, target: Target | None, storage: str | None, choices: Choices) -> Plan:
+def plan_for(
+    db: sqlite3.Connection,
+    source: str,
+    target: Target | None,
+    storage: str | None,
+    choices: Choices,
+    source_token: str | None = None,
+) -> Plan:
     """With no target, the plan is for an empty Unity Catalog on Databricks."""
     rules = target.rules if target else DATABRICKS
     mapping = None
@@ -35,22 +45,39 @@ def plan_for(db: sqlite3.Connection, source: str, target: Target | None, storage
     naming = Naming.of(choices, rules, mapping)
     storage = _checked_storage(storage or (target.storage if target else None), rules)
     destination = Destination(rules, storage=storage)
+    inventory = snapshots.load(db, source)
+    if inventory is None:
+        raise FatalError(f"{source} has not been assessed", "Run catalift assess first")
+    _check_schemas(naming, inventory)
     if target:
         outcomes = objects.outcomes(db, source, target.address)
         on_databricks = rules.reads is None
         foreign = on_databricks and not _is_in_workspace(source, target.address)
         # Databricks may keep copies where this machine cannot look, unless it is catalift that makes them.
-        holdings = read_holdings(target, storage, folders=foreign or not on_databricks)
+        holdings = read_holdings(
+            target, storage, folders=foreign or not on_databricks, also=new_places(inventory, choices)
+        )
         destination = Destination(rules, target.address, storage, holdings, outcomes, foreign)
-    inventory = snapshots.load(db, source)
-    if inventory is None:
-        raise FatalError(f"{source} has not been assessed", "Run catalift assess first")
-    _check_schemas(naming, inventory)
     if target and destination.holdings:
         recorded = undos.recorded(db, source, target.address)
+        destination = _with_unmarked(destination, target, inventory, recorded)
+        assert destination.holdings is not None
         standing = read_standing(target, recorded, destination.holdings, inventory, naming, choices)
         destination = replace(destination, standing=standing)
+    if inventory.is_unity and choices.copy_grants:
+        standing = with_source_permissions(destination.standing, inventory, choices, target, source_token)
+        destination = replace(destination, standing=standing)
     return make_plan(inventory, choices, naming, destination)
+
+
+def _with_unmarked(to: Destination, target: Target, inventory: Inventory, recorded: list[Undo]) -> Destination:
+    """A migration that has no function or volume to make asks the target about none."""
+    assert to.holdings is not None
+    journalled = {undo.id: undo for undo in recorded if isinstance(undo, DropUnmarked)}
+    if not (journalled or inventory.is_unity or any(function.routine for function in inventory.functions)):
+        return to
+    metastore = target.metastore() if inventory.is_unity else None
+    return replace(to, holdings=with_unmarked(to.holdings, target), journalled=journalled, metastore=metastore)
 
 
 def _is_in_workspace(source: str, target: str) -> bool:
@@ -63,7 +90,8 @@ def rollback_for(db: sqlite3.Connection, source: str, target: Target, selection:
     inventory = snapshots.load(db, source) or Inventory(source, 0)
     outcomes = objects.outcomes(db, source, target.address)
     destination = Destination(target.rules, target.address, None, read_holdings(target, None, folders=False), outcomes)
-    return plan_rollback(undos.recorded(db, source, target.address), selection, inventory, destination)
+    recorded = undos.recorded(db, source, target.address)
+    return plan_rollback(recorded, selection, inventory, _with_unmarked(destination, target, inventory, recorded))
 
 
 def _checked_storage(storage: str | None, rules: Rules) -> str | None:
@@ -93,9 +121,12 @@ def check_current(db: sqlite3.Connection, plan: Plan) -> None:
     """Refuses a saved plan that would take the target back to what the source no longer is."""
     if snapshots.newest(db) <= plan.snapshot or (inventory := snapshots.load(db, plan.source)) is None:
         return
-    current = {item.key: item for item in inventory.relations}
+    items: list[Table | View | Unmarked] = [*inventory.relations, *inventory.functions, *inventory.volumes]
+    current = {tagged(item.key, item.kind): item for item in items}
     for step in plan.steps:
-        if isinstance(step, ObjectStep) and (item := current.get(step.source.key)):
+        if isinstance(step, ObjectStep | UnmarkedStep) and (
+            item := current.get(tagged(step.source.key, step.source.kind))
+        ):
             copied = isinstance(step, CopyTable)
             if definition_of(item, copied) != definition_of(step.source, copied):
                 raise FatalError(f"{item.key} has changed in the source since this plan was made", "Run plan again")

@@ -83,4 +83,4 @@ def mapping_csv(plan: Plan, workspace: str) -> str:
         if item.target:
             (source_schema, source_name), (catalog, schema, name) = item.name.split(".", 1), item.target.split(".", 2)
             rows.append((workspace, catalog, source_schema, schema, source_name, name))
-    return as_csv(MAPPING_COLUMNS, rows)
+    return as_csv(MAPPING_COLUMNS, list(dict.fromkeys(rows)))

@@ -7,36 +7,52 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from catalift.assess.survey import STALE, unseen
-from catalift.model.catalog import OPTIMIZED, Holdings, carried, text_seal
+from catalift.model.catalog import OPTIMIZED, Holdings, carried, seal_of, text_seal
 from catalift.model.inventory import Inventory
 from catalift.model.names import HIVE_CATALOG, FullName
-from catalift.model.objects import Table, View
+from catalift.model.objects import Function, Model, Schema, Table, View, Volume
 from catalift.model.plans import Choices, Loss, Plan
 from catalift.model.secrets import without_secrets
 from catalift.model.status import COPIES, ObjectStatus
-from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, CreateView, ObjectStep, PointTable, Step
-from catalift.plan import tables
+from catalift.model.steps import (
+    CopyTable,
+    CreateCatalog,
+    CreateFunction,
+    CreateSchema,
+    CreateView,
+    CreateVolume,
+    PointTable,
+    Step,
+)
+from catalift.plan import catalog_copy, tables, volumes
+from catalift.plan.access.copying import CopiedAccess
 from catalift.plan.access.planner import AccessPlanner
 from catalift.plan.admission import NOT_SELECTED, admit
 from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
-from catalift.plan.naming import Naming
+from catalift.plan.naming import Naming, refusal
 
 
 def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destination) -> Plan:
     holdings = to.holdings or Holdings()
+    catalog_copy.check_choices(inventory, choices, naming, to)
     drafts = admit(inventory, choices.selection, naming, to)
-    access = AccessPlanner(inventory, choices, holdings, to.standing)
+    access = (CopiedAccess if inventory.is_unity else AccessPlanner)(inventory, choices, holdings, to.standing)
     access.guard(drafts)
+    if inventory.is_unity:
+        catalog_copy.relocate(drafts, choices, to)
+    volumes.choose_strategies(drafts)
     tables.choose_strategies(drafts, inventory, choices, to)
     tables.place(drafts, inventory, to)
     going = [draft for draft in drafts if isinstance(draft.source, Table) and draft.goes]
-    if inventory.views:
+    going += volumes.settle(drafts, to)
+    if inventory.views or inventory.functions:
+        from catalift.plan.definitions import Definitions
         from catalift.plan.views import plan_views
 
-        going += plan_views(drafts, inventory, to.holdings)
+        going += plan_views(drafts, Definitions(drafts, inventory, choices, naming, to))
     migrated = {(o.status.name, o.status.kind): o.status for o in to.outcomes.values() if o.status.state == "verified"}
-    statuses = {}
+    statuses: dict[tuple[str, str], ObjectStatus] = {}
     for draft in drafts:
         key = draft.key, draft.source.kind
         earlier = migrated.pop(key, None)
@@ -45,7 +61,7 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
         )
     statuses |= {key: unseen(status, inventory.selection) for key, status in migrated.items()}
     to_do = [draft for draft in going if statuses[draft.key, draft.source.kind].state != "verified"]
-    steps, report = access.finish(drafts, naming, list(_steps(to_do, inventory, holdings, choices)))
+    steps, report = access.finish(drafts, naming, list(_steps(to_do, inventory, holdings, choices, naming, to)))
     return Plan(
         inventory.source,
         to.address,
@@ -55,19 +71,20 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
         losses=_losses(to_do, to),
         steps=steps,
         access=report,
+        source_catalog=inventory.catalog if inventory.is_unity else None,
     )
 
 
 def _status(draft: Draft, snapshot: int, choices: Choices, to: Destination) -> ObjectStatus:
-    item, target = draft.source, draft.target and str(draft.target)
-    size = item.size if isinstance(item, Table) else None
+    item, target = draft.source, draft.target and str(draft.target.untagged()[1])
+    size = item.size if isinstance(item, Table | Volume) else None
     status = ObjectStatus(
         draft.key, item.kind, target, draft.strategy, "pending", draft.location, draft.reason, draft.fix, size
     )
     if not draft.goes:
         return replace(status, state="blocked" if draft.strategy == "blocked" else "skipped")
-    outcome = to.outcomes.get(target or "")
-    if outcome is None or outcome.status.name != draft.key or not isinstance(item, Table | View):
+    outcome = to.outcomes.get(status.step)
+    if outcome is None or outcome.status.name != draft.key or isinstance(item, Model):
         return status
     if outcome.status.state == "failed":
         return replace(status, state="failed", reason=outcome.status.reason, fix=outcome.status.fix)
@@ -81,6 +98,8 @@ def _still_there(draft: Draft, choices: Choices, holdings: Holdings | None) -> b
     held = draft.held
     if held is None or holdings is None:
         return False
+    if draft.made:
+        return held.content == seal_of(draft.made)
     if draft.strategy == "view":
         return text_seal(held.text or "") == text_seal(draft.text)
     if draft.strategy == "point":
@@ -101,7 +120,9 @@ def _losses(to_do: list[Draft], to: Destination) -> tuple[Loss, ...]:
             lost["DANGER: dropping the managed Hive table, or its schema, deletes the files of the new one"].append(
                 draft.key
             )
-        if to.rules.reads is None and not draft.by_path and item.catalog == HIVE_CATALOG:
+        if isinstance(item, Volume) and not item.managed:
+            lost["An external volume's files are not copied: it shows what its new location holds"].append(draft.key)
+        if to.rules.reads is None and not (draft.by_path or draft.made) and item.catalog == HIVE_CATALOG:
             lost["The source gets the property upgraded_to, which for Delta is a commit; no row changes"].append(
                 draft.key
             )
@@ -116,18 +137,18 @@ def _losses(to_do: list[Draft], to: Destination) -> tuple[Loss, ...]:
     return tuple(Loss(what, tuple(names)) for what, names in lost.items())
 
 
-def _steps(to_do: list[Draft], inventory: Inventory, holdings: Holdings, choices: Choices) -> Iterator[Step]:
+def _steps(
+    to_do: list[Draft], inventory: Inventory, holdings: Holdings, choices: Choices, naming: Naming, to: Destination
+) -> Iterator[Step]:
     schemas = {schema.name: schema for schema in inventory.schemas}
     made: set[str] = set()
-    for draft in to_do:
-        assert draft.target is not None
-        catalog, schema = draft.target[:2]
+
+    def containers(catalog: str, schema: str, source: Schema | None) -> Iterator[Step]:
         if catalog not in holdings.catalogs and catalog not in made:
             made.add(catalog)
             yield CreateCatalog(id=catalog)
         if (catalog, schema) not in holdings.schemas and f"{catalog}.{schema}" not in made:
             made.add(f"{catalog}.{schema}")
-            source = schemas.get(draft.source.schema)
             yield CreateSchema(
                 id=f"{catalog}.{schema}",
                 after=(catalog,) if catalog in made else (),
@@ -136,13 +157,27 @@ def _steps(to_do: list[Draft], inventory: Inventory, holdings: Holdings, choices
                 comment=source.comment if source else None,
                 properties=carried(source.properties) if source else {},
             )
+
+    for catalog, schema, source in catalog_copy.schemas_of(inventory, choices, naming):
+        if not refusal(FullName(catalog, schema, "table"), to.rules):
+            yield from containers(catalog, schema, source)
+    for draft in to_do:
+        assert draft.target is not None
+        catalog, schema = draft.target[:2]
+        yield from containers(catalog, schema, schemas.get(draft.source.schema))
         needs = f"{catalog}.{schema}", *map(str, draft.parents)
         yield _step(draft, draft.target, tuple(name for name in dict.fromkeys(needs) if name in made), choices)
         made.add(str(draft.target))
 
 
-def _step(draft: Draft, target: FullName, after: tuple[str, ...], choices: Choices) -> ObjectStep:
+def _step(draft: Draft, target: FullName, after: tuple[str, ...], choices: Choices) -> Step:
     item, name, reason, replaces = draft.source, str(target), draft.reason, draft.held.made_as if draft.held else None
+    if isinstance(item, Function) and isinstance(made := draft.made, Function):
+        return CreateFunction(
+            id=name, after=after, reason=reason, replaces=bool(replaces), made=made, parents=draft.parents, source=item
+        )
+    if isinstance(item, Volume) and isinstance(volume := draft.made, Volume):
+        return CreateVolume(id=name, after=after, reason=reason, replaces=bool(replaces), made=volume, source=item)
     if isinstance(item, View):
         return CreateView(
             id=name,

@@ -2,34 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from catalift.model.catalog import Holdings
+from catalift.model.catalog import Held, Holdings, seal_of
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
 from catalift.model.plans import Rollback
 from catalift.model.status import ObjectStatus
-from catalift.model.steps import DropCatalog, DropEntry, DropSchema, Undo
+from catalift.model.steps import DropCatalog, DropEntry, DropSchema, DropUnmarked, Undo
 from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
-from catalift.plan.tables import Places, source_places
+from catalift.plan.tables import Places, registered_places, source_places
+from catalift.plan.unmarked import with_parents
+
+_Drop: TypeAlias = DropEntry | DropUnmarked
 
 
 def plan_rollback(undos: list[Undo], selection: Selection, inventory: Inventory, to: Destination) -> Rollback:
     holdings = to.holdings or Holdings()
-    made = {undo.target: undo for undo in undos if isinstance(undo, DropEntry)}
+    made = {undo.target: undo for undo in undos if isinstance(undo, _Drop)}
+    graph = with_parents(holdings)
     readers: dict[FullName, list[FullName]] = defaultdict(list)
-    for name, held in holdings.entries.items():
+    for name, held in graph.items():
         for parent in held.parents:
             readers[parent].append(name)
-    asked = [name for name, drop in made.items() if selection.has(*drop.origin.key.split(".", 1))]
+    asked = [name for name, drop in made.items() if selection.has(*drop.key.split(".", 1))]
     spared = Selection(exclude=selection.exclude)
-    removable = {name for name, drop in made.items() if spared.has(*drop.origin.key.split(".", 1))}
+    removable = {name for name, drop in made.items() if spared.has(*drop.key.split(".", 1))}
     chosen = _with_readers(asked, readers, removable)
     guard = _Guard(inventory, holdings)
     refusals = {name: refusal for name in chosen if (refusal := guard.refusal(made[name]))}
-    _keep_what_is_read(chosen, readers, holdings, refusals)
+    _keep_what_is_read(chosen, readers, graph, refusals)
     drops = [
         replace(made[name], after=tuple(str(reader) for reader in readers[name]))
         for name in chosen
@@ -54,17 +59,21 @@ def _with_readers(
 
 _Refusal = tuple[str, str]
 _BY_HAND = "If it is not needed, remove it by hand"
+_LAST_COPY = "is no longer in the source, so its copy is all that is left", _BY_HAND
 
 
 class _Guard:
     def __init__(self, inventory: Inventory, holdings: Holdings) -> None:
         self._holdings = holdings
         self._selection = inventory.selection
-        self._present = {table.key for table in inventory.tables}
+        self._present = {table.key.lower() for table in inventory.tables}
+        self._volumes = {volume.key for volume in inventory.volumes}
         self._sources = Places(source_places(inventory))
-        self._registered = Places((h.location, str(name)) for name, h in holdings.entries.items() if h.location)
+        self._registered = Places(registered_places(holdings))
 
-    def refusal(self, drop: DropEntry) -> _Refusal | None:
+    def refusal(self, drop: _Drop) -> _Refusal | None:
+        if isinstance(drop, DropUnmarked):
+            return self._of_unmarked(drop)
         held, key = self._holdings.entries.get(drop.target), drop.origin.key
         if held and (held.edited or not drop.origin.same_as(held.origin)):
             return f"someone else has changed {held.name} since it was migrated", _BY_HAND
@@ -75,48 +84,59 @@ class _Guard:
         ):
             return f"{user} uses the files of its copy", _BY_HAND
         if held and key not in self._present and self._selection.has(*key.split(".", 1)):
-            return "is no longer in the source, so its copy is all that is left", _BY_HAND
+            return _LAST_COPY
         return None
+
+    def _of_unmarked(self, drop: DropUnmarked) -> _Refusal | None:
+        found = self._holdings.unmarked.get(drop.target)
+        if found and seal_of(found) not in drop.seals:
+            return f"someone else has changed {found.full_name} since it was migrated", _BY_HAND
+        is_gone = drop.key not in self._volumes and self._selection.has(*drop.key.split(".", 1))
+        return _LAST_COPY if found and drop.copied_from and is_gone else None
 
 
 def _keep_what_is_read(
     chosen: dict[FullName, None],
     readers: dict[FullName, list[FullName]],
-    holdings: Holdings,
+    graph: dict[FullName, Held],
     refusals: dict[FullName, _Refusal],
 ) -> None:
-    """A view that stays keeps all that it reads, however indirectly."""
+    """A view or function that stays keeps all that it reads, however indirectly."""
     staying = [*refusals, *(reader for name in chosen for reader in readers[name] if reader not in chosen)]
     while staying:
-        held = holdings.entries.get(staying.pop())
+        held = graph.get(staying.pop())
         for parent in held.parents if held else ():
             if held and parent in chosen and parent not in refusals:
-                refusals[parent] = f"is read by {held.name}, which stays", "Remove that view first"
+                refusals[parent] = f"is read by {held.name}, which stays", "Remove that first"
                 staying.append(parent)
 
 
-def _status(drop: DropEntry, refusal: _Refusal | None, to: Destination) -> ObjectStatus:
-    outcome = to.outcomes.get(drop.id)
-    kind = "view" if drop.is_view else "table"
-    status = outcome.status if outcome else ObjectStatus(drop.origin.key, kind, drop.id, location=drop.copy)
+def _status(drop: _Drop, refusal: _Refusal | None, to: Destination) -> ObjectStatus:
+    if isinstance(drop, DropUnmarked):
+        status = ObjectStatus(drop.key, drop.made.kind, str(drop.made.full_name))
+    else:
+        status = ObjectStatus(drop.key, "view" if drop.is_view else "table", drop.id, location=drop.copy)
+    if outcome := to.outcomes.get(drop.id):
+        status = outcome.status
     if refusal:
         return replace(status, strategy="blocked", state="blocked", reason=refusal[0], fix=refusal[1])
-    what = (
-        "its copy is deleted"
-        if drop.copy or (drop.copied_from and not status.location)
-        else "it holds no data"
-        if drop.is_view
-        else "its files stay"
-    )
+    if status.kind in ("view", "function"):
+        what = "it holds no data"
+    elif (
+        drop.copied_from if isinstance(drop, DropUnmarked) else drop.copy or (drop.copied_from and not status.location)
+    ):
+        what = "its copy is deleted"
+    else:
+        what = "its files stay"
     return replace(status, state="pending", reason=what, fix="")
 
 
-def _containers(undos: list[Undo], drops: list[DropEntry], holdings: Holdings) -> Iterable[Undo]:
+def _containers(undos: list[Undo], drops: list[_Drop], holdings: Holdings) -> Iterable[Undo]:
     """The schemas and catalogs that were made, where these drops leave them empty."""
     inside: dict[str, list[str]] = defaultdict(list)
     for drop in drops:
         inside[f"{drop.target.catalog}.{drop.target.schema}"].append(drop.id)
-    in_use = {name[:2] for name in holdings.entries.keys() - {drop.target for drop in drops}}
+    in_use = {name[:2] for name in {*holdings.entries, *holdings.unmarked} - {drop.target for drop in drops}}
     left = set(holdings.schemas)
     for undo in undos:
         if isinstance(undo, DropSchema) and (undo.catalog, undo.schema) not in in_use:

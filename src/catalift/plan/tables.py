@@ -1,14 +1,14 @@
 """How each table migrates, and where its files will be."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from catalift.assess.rules import findings_of
 from catalift.model import locations
 from catalift.model.catalog import Holdings, Origin, Rules
 from catalift.model.errors import FatalError
 from catalift.model.inventory import Inventory
-from catalift.model.names import FullName
-from catalift.model.objects import Table
+from catalift.model.names import HIVE_CATALOG, FullName, tagged
+from catalift.model.objects import Table, Volume
 from catalift.model.plans import Choices
 from catalift.model.status import COPIES
 from catalift.plan.destination import Destination
@@ -47,7 +47,9 @@ class Places:
 
 
 def folder_for(storage: str, name: FullName) -> str:
-    return f"{storage}/{name.catalog}/{name.schema}/{name.name}"
+    """No name holds a period, so a volume's folder is never a table's."""
+    kind, name = name.untagged()
+    return f"{storage}/{name.catalog}/{name.schema}/{name.name}" + (f".{kind}" if kind else "")
 
 
 def choose_strategies(drafts: list[Draft], inventory: Inventory, choices: Choices, to: Destination) -> None:
@@ -78,7 +80,9 @@ def _choose_copier(draft: Draft, table: Table, to: Destination) -> None:
 def _choose(draft: Draft, table: Table, rules: Rules, choices: Choices, doomed: Places) -> None:
     assert table.location is not None
     scheme = locations.scheme_of(table.location)
-    if warnings := [found for found in findings_of(table) if not (choices.point_managed and found.code == "managed")]:
+    if table.catalog != HIVE_CATALOG:
+        because = "is managed" if table.managed else "is external, so its copy goes to its new location"
+    elif warnings := [found for found in findings_of(table) if not (choices.point_managed and found.code == "managed")]:
         because = warnings[0].message
     elif scheme not in rules.governs:
         because = f"is on {scheme} storage, which the target cannot govern"
@@ -100,7 +104,7 @@ def _choose(draft: Draft, table: Table, rules: Rules, choices: Choices, doomed: 
 def place(drafts: list[Draft], inventory: Inventory, to: Destination) -> None:
     """Gives each copy its folder, and blocks whatever would overlap. Unity Catalog lets no two tables share a path."""
     holdings, storage = to.holdings or Holdings(), to.storage
-    registered = Places((held.location, str(name)) for name, held in holdings.entries.items() if held.location)
+    registered = Places(registered_places(holdings))
     pointed = [draft for draft in drafts if draft.strategy == "point"]
     rivals = Places((draft.location, draft.key) for draft in pointed if draft.location)
     for draft in pointed:
@@ -109,16 +113,17 @@ def place(drafts: list[Draft], inventory: Inventory, to: Destination) -> None:
             draft.block(f"its folder overlaps that of {other}, which is in the target", _copy_it(draft))
         elif not draft.held and (other := rivals.overlapping(draft.location, but=draft.key)):
             draft.block(f"its folder overlaps that of {other}", f"Exclude one of them. Or {_copy_it(draft, 'copy')}")
-    copies = [draft for draft in drafts if draft.strategy in ("clone", "convert")]
+    copies = [draft for draft in drafts if draft.strategy in (*COPIES, "volume")]
     if not copies:
         return
     in_use = Places(source_places(inventory))
     for draft in copies:
         assert draft.target is not None
-        assert isinstance(draft.source, Table)
-        if not draft.by_catalift and (draft.held.managed if draft.held and draft.held.copied else storage is None):
+        if draft.location is None and _is_managed_by_target(draft, to):
             continue
-        if draft.held and draft.held.copied and draft.held.location:
+        if draft.location:
+            folder = draft.location
+        elif draft.held and draft.held.copied and draft.held.location:
             folder = draft.location = draft.held.location
         elif storage:
             folder = draft.location = folder_for(storage, draft.target)
@@ -127,22 +132,47 @@ def place(drafts: list[Draft], inventory: Inventory, to: Destination) -> None:
                 f"{draft.key} must be copied, and there is nowhere to put copies",
                 "Pass --storage with a folder for them",
             )
+        flag = "--storage" if folder.startswith(f"{storage}/{draft.target.catalog}/") else "--rewrite-location"
         if other := in_use.overlapping(folder):
-            draft.block(
-                f"its copy would overlap the files of {other}", "Choose a --storage outside the source's tables"
-            )
+            draft.block(f"its copy would overlap the files of {other}", f"Choose a {flag} outside the source's tables")
         elif other := registered.overlapping(folder, but=str(draft.target)):
-            draft.block(f"its copy would overlap {other}, which is in the target", "Choose another --storage")
-        elif folder in holdings.folders and not Origin.of(inventory.source, draft.source).same_as(
-            holdings.folders[folder]
+            draft.block(f"its copy would overlap {other}, which is in the target", f"Choose another {flag}")
+        elif (
+            isinstance(draft.source, Table)
+            and folder in holdings.folders
+            and not Origin.of(inventory.source, draft.source).same_as(holdings.folders[folder])
         ):
-            problem = occupied(folder)
-            draft.block(problem.cause, problem.fix)
+            draft.block(occupied(folder).cause, f"Move them away, or choose another {flag}")
+    if inventory.is_unity:
+        _block_shared_places(copies)
+
+
+def _is_managed_by_target(draft: Draft, to: Destination) -> bool:
+    if isinstance(draft.source, Volume):
+        return to.rules.reads is None
+    return not draft.by_catalift and (draft.held.managed if draft.held and draft.held.copied else to.storage is None)
+
+
+def _block_shared_places(copies: list[Draft]) -> None:
+    """Two old places can be rewritten to one."""
+    placed = [(draft, draft.location, tagged(draft.key, draft.source.kind)) for draft in copies if draft.location]
+    rivals = Places((location, key) for _, location, key in placed)
+    for draft, location, key in placed:
+        if not draft.held and (other := rivals.overlapping(location, but=key)):
+            draft.block(f"its new location overlaps that of {other}", "Change --rewrite-location")
 
 
 def _copy_it(draft: Draft, verb: str = "Copy") -> str:
     return f"{verb} it, with --copy --include {draft.key}"
 
 
-def source_places(inventory: Inventory) -> Iterable[tuple[str, str]]:
-    return ((location, table.key) for table in inventory.tables for location in table.places)
+def source_places(inventory: Inventory) -> Iterator[tuple[str, str]]:
+    yield from ((location, table.key) for table in inventory.tables for location in table.places)
+    yield from ((volume.location, tagged(volume.key, volume.kind)) for volume in inventory.volumes if volume.location)
+
+
+def registered_places(holdings: Holdings) -> Iterator[tuple[str, str]]:
+    yield from ((held.location, str(name)) for name, held in holdings.entries.items() if held.location)
+    yield from (
+        (v.location, str(name)) for name, v in holdings.unmarked.items() if isinstance(v, Volume) and v.location
+    )

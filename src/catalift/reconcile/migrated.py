@@ -8,7 +8,7 @@ from pathlib import Path
 
 from catalift.engines.drivers import scheme_of
 from catalift.model.errors import CataliftError, FatalError, suggest
-from catalift.model.names import HIVE_CATALOG, FullName, Selection
+from catalift.model.names import HIVE_CATALOG, FullName, Selection, split_source
 from catalift.model.objects import Table
 from catalift.reconcile import spelling
 from catalift.reconcile.options import Options, Setup
@@ -36,6 +36,12 @@ class Migrated:
         with store.opened(self._state, create=False) as db:
             return {table.key.lower(): table for table in snapshots.current(db, self._last.source or "", Table)}
 
+    @cached_property
+    def _copies(self) -> set[str]:
+        """A catalog's copy in another metastore may have the same name."""
+        with store.opened(self._state, create=False) as db:
+            return set(objects.outcomes(db, self._last.source or "", self._last.target))
+
     def _target(self, address: str) -> Target:
         with self._lock:
             if address not in self._targets:
@@ -44,7 +50,9 @@ class Migrated:
 
     def lookup(self, address: str, parts: Sequence[str]) -> Table:
         name = ".".join(parts)
-        if address == self._last.source or (not address and (len(parts) < 3 or parts[0].lower() == HIVE_CATALOG)):
+        _, catalog = split_source(self._last.source or "") or ("", HIVE_CATALOG)
+        in_source = len(parts) < 3 or (parts[0].lower() == catalog.lower() and name.lower() not in self._copies)
+        if address == self._last.source or (not address and in_source):
             return self._in_inventory(".".join(parts[-2:]))
         if scheme_of(address) == "thrift":
             raise CataliftError(f"{address} has not been assessed", f"Run catalift assess --source {address} first")

@@ -63,6 +63,8 @@ def _unknown(address: str) -> FatalError:
     if not match:
         return FatalError("The source is not an address, or a folder that exists", fix)
     scheme = match[1].lower()
+    if scheme in ("http", "https"):
+        return FatalError("A Unity Catalog is read one catalog at a time", "Name it with --source-catalog")
     if scheme in ("hive", "hive2"):
         return FatalError("The source is the address of HiveServer2, not of the metastore", fix)
     return FatalError(

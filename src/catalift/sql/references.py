@@ -63,7 +63,7 @@ class References:
     cte_uses: list[TableUse] = field(default_factory=list)
     prefixes: set[str] = field(default_factory=set)
     """Words that may be a table's bare name: what stands before the dot in ``t.col``, and what hints mention."""
-    calls: list[Words] = field(default_factory=list)
+    calls: list[Name] = field(default_factory=list)
     table_functions: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     time_travel: bool = False
@@ -228,15 +228,16 @@ class _Finder:
             self.found.paths.append(call.expressions[0].name)
 
     def call(self, node: exp.Anonymous) -> None:
-        start, name = node.meta["start"], [call_name(node)]
-        if name == ["table"] and not any(isinstance(argument, exp.Query) for argument in node.expressions):
+        start = node.meta["start"]
+        if call_name(node) == "table" and not any(isinstance(argument, exp.Query) for argument in node.expressions):
             raise unreadable(self.query.text, start, "a table is passed to a function", "Write TABLE(SELECT ...)")
         # The tree has many shapes for a qualified call, and the tokens have one.
         tokens = self.query.adapted
         index = bisect_right(tokens, start, key=lambda token: token.start) - 1
+        name = [Part(call_name(node), start, tokens[index].end + 1)]
         while kind_at(tokens, index - 1) is _T.DOT and len(name) < 3:
             index -= 2
-            name.insert(0, tokens[index].text.lower())
+            name.insert(0, Part(tokens[index].text.lower(), tokens[index].start, tokens[index].end + 1))
         self.found.calls.append(tuple(name))
 
     def column(self, node: exp.Column, place: _Place) -> None:

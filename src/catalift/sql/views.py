@@ -1,7 +1,7 @@
-"""What a view reads, and its text for the target."""
+"""What a view or a SQL function reads, and its text for the target."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sqlglot import exp
@@ -9,25 +9,27 @@ from sqlglot.tokenizer_core import TokenType
 
 from catalift.model.errors import CataliftError
 from catalift.model.names import HIVE_CATALOG, FullName
-from catalift.model.objects import Column, View
+from catalift.model.objects import Column, Function, View
 from catalift.sql import references
 from catalift.sql.builtins import BUILT_INS
 from catalift.sql.freeze import freeze
 from catalift.sql.parsing import Query, branches, is_star, parse
-from catalift.sql.references import TableUse, Words
-from catalift.sql.rename import rename
+from catalift.sql.paths import Move, Quoted, moves, quoted_paths
+from catalift.sql.references import Name, TableUse, Words, words
+from catalift.sql.rename import rename, respell
 from catalift.sql.splice import Edit, splice
-from catalift.sql.tokens import with_backticks
+from catalift.sql.tokens import tokenize, with_backticks
 
 _HIVE_CATALOGS = ("spark_catalog", HIVE_CATALOG)
+_QUERY_STARTS = (TokenType.SELECT, TokenType.WITH)
 
 
 @dataclass(frozen=True, slots=True)
 class ViewText:
     parents: tuple[FullName, ...]
     """The tables and views that it reads: distinct, in lower case, in the order of the text."""
-    functions: tuple[str, ...]
-    """``schema.name`` for each call that may be to a function in the metastore."""
+    functions: dict[FullName, bool]
+    """Each function of a catalog that it may call, and whether it surely does: a bare name may be a built-in's."""
     paths: tuple[str, ...]
     """The locations that it reads directly, as written."""
     time_travel: bool
@@ -37,20 +39,37 @@ class ViewText:
     _prefixes: tuple[str, ...] = field(repr=False)
     _edits: tuple[Edit, ...] = field(repr=False)
     _frozen: tuple[str, ...] = field(repr=False)
+    _calls: tuple[tuple[Name, FullName], ...] = field(repr=False)
+    _quoted: tuple[Quoted, ...] = field(repr=False)
+    _added: int = 0
+    """How many characters were put before an expression, to make it a query."""
 
     def rewrite(
-        self, names: Mapping[FullName, FullName], columns_of: Callable[[FullName], Sequence[Column]] | None = None
+        self,
+        names: Mapping[FullName, FullName],
+        columns_of: Callable[[FullName], Sequence[Column]] | None = None,
+        move: Move | None = None,
     ) -> str:
         """The text for the target. A parent that ``names`` lacks is spelled out in full, where it is now.
 
+        A function's name is tagged, on both sides of ``names``. A call to any other stays as it is.
         ``columns_of`` takes the new names. It is called only for a ``SELECT *`` that gives one name twice.
         """
         edits, prefixes = list(self._edits), frozenset(self._prefixes)
         for use in self._uses:
             parent = FullName(*use.located)
             edits += rename(self._text, use, names.get(parent, parent), prefixes)
-        text = splice(self._text, edits)
+        for call, function in self._calls:
+            if new := names.get(function.tagged("function")):
+                edits += respell(self._text, call, len(call), new.untagged()[1])
+        if move:
+            edits += moves(self._text, self._quoted, move)
+        text = splice(self._text, edits)[self._added :]
         return freeze(text, self._frozen, columns_of) if self._frozen else text
+
+    def qualifies_by(self, word: str) -> bool:
+        """Whether a column or parameter is written as ``word.name``."""
+        return word.lower() in self._prefixes
 
 
 def analyse(view: View) -> ViewText:
@@ -59,16 +78,19 @@ def analyse(view: View) -> ViewText:
     # The target would take a name in double quotes for a string.
     text = with_backticks(view.text) if {"ansi.enabled", "ansi.doubleQuotedIdentifiers"} <= enabled else view.text
     query = parse(text)
-    locate = partial(_locate, tuple(word.lower() for word in (HIVE_CATALOG, *(view.context or [view.schema]))[-2:]))
+    locate = partial(_locate, tuple(word.lower() for word in (view.catalog, *(view.context or [view.schema]))[-2:]))
     found = references.find(query, locate)
     if "caseSensitive" in enabled:
         _check_cte_case(text, found)
-    calls = (locate(call) for call in found.calls if len(call) > 1 or call[0] not in BUILT_INS)
+    # The parser copies some subtrees, and so the calls in them.
+    written = (call for call in dict.fromkeys(found.calls) if len(call) > 1 or call[0].word not in BUILT_INS)
+    calls = tuple([(call, FullName(*locate(words(call)))) for call in written])
+    qualified = {function for call, function in calls if len(call) > 1 and function.schema != "builtin"}
     frozen = view.query_columns if _depends_on_star(query) else ()
     edits = [Edit(t.start, t.end + 1, "") for t in query.tokens if t.token_type is TokenType.SEMICOLON and frozen]
     return ViewText(
         parents=tuple(dict.fromkeys(FullName(*use.located) for use in found.tables)),
-        functions=tuple(sorted({f"{schema}.{name}" for catalog, schema, name in calls if catalog == HIVE_CATALOG})),
+        functions={function: function in qualified for function in sorted(function for _, function in calls)},
         paths=tuple(sorted(set(found.paths))),
         time_travel=found.time_travel,
         _text=text,
@@ -76,7 +98,21 @@ def analyse(view: View) -> ViewText:
         _prefixes=tuple(found.prefixes),
         _edits=tuple(edits),
         _frozen=frozen,
+        _calls=calls,
+        _quoted=quoted_paths(query.tokens),
     )
+
+
+def analyse_routine(function: Function) -> list[ViewText]:
+    """A SQL function's body, then each default that its parameters have."""
+    routine = function.routine
+    assert routine is not None
+    first = next(iter(tokenize(routine.body)), None)
+    is_query = bool(routine.columns) or first is None or first.token_type in _QUERY_STARTS
+    parts = [("" if is_query else "SELECT ", routine.body)]
+    parts += [("SELECT ", parameter.default) for parameter in routine.parameters if parameter.default]
+    view = partial(View, function.schema, function.name, catalog=function.catalog, context=function.context)
+    return [replace(analyse(view(text=added + text)), _added=len(added)) for added, text in parts]
 
 
 def _locate(context: Words, name: Words) -> Words:

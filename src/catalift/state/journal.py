@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from catalift.model.plans import Plan, Rollback
 from catalift.model.status import COPIES, ObjectStatus, Outcome, Proof, State, definition_of
-from catalift.model.steps import AccessStep, ObjectStep, Step, Undo, undo_of
+from catalift.model.steps import AccessStep, ObjectStep, Step, Undo, UnmarkedStep, undo_of
 from catalift.state import objects, snapshots, undos
+from catalift.state.ledger import Ledger
 from catalift.state.store import now, transaction
 
 
@@ -22,8 +23,9 @@ class Journal:
         self._undoing = isinstance(plan, Rollback)
         self._lock = threading.Lock()
         self._causes: dict[str, tuple[str, str]] = {}
+        self.ledger = Ledger(db, self._lock, *self._ends)
         self._snapshot = snapshots.newest(db)
-        self.statuses = {item.target: item for item in plan.to_do}
+        self.statuses = {item.step: item for item in plan.to_do}
         """Where the plan's objects stand now, by step."""
         self.access: dict[str, ObjectStatus] = {}
         """The same for its grants and owners, which are no objects of the source."""
@@ -42,12 +44,17 @@ class Journal:
     def failed(self, step: Step, cause: str, fix: str) -> None:
         if step.id not in self.statuses:
             # A catalog or schema has no status of its own, so what waits for it tells why it failed.
-            self._causes[step.id] = f": {cause}", fix
+            self._causes[step.id] = cause, fix
         self._record(step, "failed", "failed", cause, fix)
 
     def held_back(self, step: Step, parent: str) -> None:
         cause, fix = self._causes.get(parent, ("", ""))
-        self._record(step, "blocked", "blocked", f"waits for {parent}, which failed{cause}", fix or "Mend that first")
+        reason = f"waits for {parent}, which failed" + (cause and f": {cause}")
+        self._record(step, "blocked", "blocked", reason, fix or "Mend that first")
+
+    def failure_of(self, container: str) -> tuple[str, str] | None:
+        """The cause and the fix, if the step for that catalog or schema has failed."""
+        return self._causes.get(container)
 
     def end(self, result: str) -> None:
         with self._lock:
@@ -70,8 +77,8 @@ class Journal:
                 return
             status = replace(self.statuses[step.id], state=state, reason=reason, fix=fix, rows=proof and proof.rows)
             self.statuses[step.id] = status
-            if isinstance(step, ObjectStep):
-                definition = definition_of(step.source, step.strategy in COPIES) if proof else ""
+            if isinstance(step, ObjectStep | UnmarkedStep):
+                definition = definition_of(step.source, status.strategy in COPIES) if proof else ""
                 outcome = Outcome(status, definition, proof.data_version if proof else None, self._snapshot)
                 objects.set_outcome(self._db, *self._ends, outcome)
             elif event in ("started", "verified"):

@@ -28,14 +28,14 @@ def set_status(db: sqlite3.Connection, source: str, status: ObjectStatus) -> Non
 
 
 def outcomes(db: sqlite3.Connection, source: str, target: str | None) -> dict[str, Outcome]:
-    """By name in the target."""
+    """By tagged name in the target."""
     rows = db.execute("SELECT name, body FROM outcomes WHERE source = ? AND target = ?", (source, target))
     return {name: _DECODER.decode(body) for name, body in rows}
 
 
 def forget_outcome(db: sqlite3.Connection, source: str, target: str, status: ObjectStatus) -> None:
     """After a rollback. An object whose latest plan gives it another name keeps that plan's status."""
-    db.execute("DELETE FROM outcomes WHERE source = ? AND target = ? AND name = ?", (source, target, status.target))
+    db.execute("DELETE FROM outcomes WHERE source = ? AND target = ? AND name = ?", (source, target, status.step))
     db.execute(
         "UPDATE objects SET state = 'pending', reason = 'was rolled back', fix = '', rows = NULL"
         " WHERE source = ? AND name = ? AND kind = ? AND target = ?",
@@ -44,5 +44,5 @@ def forget_outcome(db: sqlite3.Connection, source: str, target: str, status: Obj
 
 
 def set_outcome(db: sqlite3.Connection, source: str, target: str, outcome: Outcome) -> None:
-    db.execute("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", (source, target, outcome.status.target, as_json(outcome)))
+    db.execute("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", (source, target, outcome.status.step, as_json(outcome)))
     set_status(db, source, outcome.status)

@@ -65,8 +65,11 @@ _VIEWS = {
     "groups": f"""
         SELECT name, {_flags("local")}, {_fields("members")}, source
         FROM facts WHERE until IS NULL AND kind = 'principal' AND json_extract(body, '$.type') = 'group'""",
+    "volumes": f"""
+        SELECT {_NAMED}, {_flags("managed")}, {_fields("location", "size", "owner", "comment")}, source
+        FROM facts WHERE until IS NULL AND kind = 'volume'""",
 }
-_INTERNAL = {"facts", "memory", "outcomes", "undos"}
+_INTERNAL = {"facts", "memory", "outcomes", "undos", "volume_files"}
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 

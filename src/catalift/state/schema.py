@@ -40,6 +40,12 @@ MIGRATIONS = (
         PRIMARY KEY (source, target, step)
     ) WITHOUT ROWID;
 
+    -- Which files of a volume's copy are catalift's. A row is written before its file is.
+    CREATE TABLE volume_files (
+        source TEXT NOT NULL, target TEXT NOT NULL, step TEXT NOT NULL, path TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (source, target, step, path)
+    ) WITHOUT ROWID;
+
     CREATE TABLE runs (
         id INTEGER PRIMARY KEY, command TEXT NOT NULL, source TEXT NOT NULL, target TEXT NOT NULL,
         snapshot INTEGER NOT NULL, started_at TEXT NOT NULL, ended_at TEXT, result TEXT

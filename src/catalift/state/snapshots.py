@@ -10,10 +10,10 @@ import msgspec
 from catalift.model.access import AccessFact, Grant, Principal, UnreadGrants
 from catalift.model.inventory import INVENTORY_TABLES, Finding, Inventory
 from catalift.model.names import Selection
-from catalift.model.objects import Function, HiveObject, Schema, Table, View
+from catalift.model.objects import Function, HiveObject, Model, Schema, Table, View, Volume
 from catalift.state.store import as_json, now
 
-_Object = TypeVar("_Object", Schema, Table, View, Function, Grant, UnreadGrants, Principal)
+_Object = TypeVar("_Object", Schema, Table, View, Function, Volume, Model, Grant, UnreadGrants, Principal)
 _ENCODER = msgspec.json.Encoder(order="deterministic")
 _UNREGISTERED = "coalesce(json_extract(body, '$.unregistered'), 0)"
 
@@ -72,6 +72,8 @@ def load(db: sqlite3.Connection, source: str) -> Inventory | None:
         tuple(current(db, source, UnreadGrants)),
         tuple(current(db, source, Principal)),
         newest(db),
+        volumes=tuple(current(db, source, Volume)),
+        models=tuple(current(db, source, Model)),
     )
 
 

@@ -5,7 +5,7 @@ import sqlite3
 import msgspec
 
 from catalift.model.permissions import Asset, with_grants, without_grants
-from catalift.model.steps import DropEntry, RevokeAccess, Undo
+from catalift.model.steps import DropEntry, DropUnmarked, RevokeAccess, Undo
 from catalift.state.store import as_json
 
 _DECODER: msgspec.json.Decoder[Undo] = msgspec.json.Decoder(Undo)
@@ -20,6 +20,9 @@ def record(db: sqlite3.Connection, source: str, target: str, undo: Undo) -> None
     elif isinstance(undo, RevokeAccess) and isinstance(earlier := _find(db, key), RevokeAccess):
         grants = with_grants(without_grants(earlier.grants, undo.grants), undo.grants)
         undo = msgspec.structs.replace(undo, grants=grants, owner=undo.owner or earlier.owner)
+    elif isinstance(undo, DropUnmarked):
+        # A run can end before the new version has taken the old one's place.
+        undo = msgspec.structs.replace(undo, seals=tuple(dict.fromkeys([*seals(db, *key), *undo.seals])))
     db.execute("REPLACE INTO undos VALUES (?, ?, ?, ?)", (*key, as_json(undo)))
 
 
@@ -34,10 +37,18 @@ def settle(db: sqlite3.Connection, source: str, target: str, done: Undo) -> None
     forget(db, source, target, done.id)
     if isinstance(done, DropEntry):
         forget(db, source, target, RevokeAccess.id_for(Asset("view" if done.is_view else "table", done.target)))
+    elif isinstance(done, DropUnmarked):
+        forget(db, source, target, RevokeAccess.id_for(Asset(done.made.kind, done.made.full_name)))
     elif isinstance(done, RevokeAccess) and isinstance(earlier, RevokeAccess):
         grants, owner = without_grants(earlier.grants, done.grants), None if done.owner else earlier.owner
         if grants or owner:
             record(db, source, target, msgspec.structs.replace(earlier, grants=grants, owner=owner))
+
+
+def seals(db: sqlite3.Connection, source: str, target: str, step: str) -> tuple[str, ...]:
+    """Of the versions of a function or volume that are catalift's."""
+    undo = _find(db, (source, target, step))
+    return undo.seals if isinstance(undo, DropUnmarked) else ()
 
 
 def forget(db: sqlite3.Connection, source: str, target: str, step: str) -> None:

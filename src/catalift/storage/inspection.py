@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from catalift.model import locations
 from catalift.model.errors import CataliftError, FatalError
+from catalift.model.names import HIVE_CATALOG
 from catalift.model.objects import Table
 from catalift.model.secrets import redact_values
 from catalift.storage import delta_log, files
@@ -16,6 +17,9 @@ from catalift.storage.stores import DeniedError, LoginError, unreachable
 def needs_inspection(table: Table, copied: bool) -> bool:
     """Whether a decision rests on its storage: Delta's own metadata, whether it can be pointed at, or is stale."""
     if table.problem or table.transactional or table.location is None:
+        return False
+    # Databricks has spoken for its own table, whose storage it may give to nobody.
+    if table.special or (table.data_version and table.catalog != HIVE_CATALOG):
         return False
     if table.format == "parquet":
         return copied or (bool(table.partition_columns) and not table.managed)

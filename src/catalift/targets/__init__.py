@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from catalift.model import locations
 from catalift.model.catalog import Entry, Rules
 from catalift.model.errors import FatalError
-from catalift.model.names import FullName
+from catalift.model.names import FullName, Namespace
+from catalift.model.objects import Unmarked
 from catalift.model.permissions import Asset, ByPrincipal, Permissions
 from catalift.workspace.addresses import is_databricks
 
@@ -30,6 +31,16 @@ class Target(Protocol):
     def entries(self, catalog: str, schema: str) -> Iterator[Entry]: ...
 
     def get(self, name: FullName) -> Entry | None: ...
+
+    def list_unmarked(self, kind: Namespace, catalog: str, schema: str) -> Iterator[Unmarked]: ...
+
+    def get_unmarked(self, kind: Namespace, name: FullName) -> Unmarked | None: ...
+
+    def delete_unmarked(self, kind: Namespace, name: FullName) -> None:
+        """Only a volume that the target itself manages loses its files."""
+
+    def metastore(self) -> str:
+        """Its id, which is the same through every address."""
 
     def create_catalog(self, catalog: str) -> None: ...
 
@@ -70,6 +81,9 @@ class Registry(Target, Protocol):
 
     def replace(self, entry: Entry) -> None:
         """Changes an entry, and keeps who may use it."""
+
+    def put_unmarked(self, item: Unmarked, *, replace: bool) -> None:
+        """Without ``replace``, it fails if the name is taken. With it, it keeps who may use it."""
 
 
 def open_target(address: str, token: str | None = None, engine: "str | SparkLike | None" = None) -> Target:

@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Collection, Iterator
+from typing import TypeVar
 
 from catalift.engines.sessions import Session, SparkLike, StatementError, open_session
 from catalift.model.catalog import DATABRICKS, Entry
-from catalift.model.names import FullName
+from catalift.model.names import FullName, Namespace
+from catalift.model.objects import Unmarked
 from catalift.model.permissions import Asset, ByPrincipal, Permissions
 from catalift.targets import statements
 from catalift.targets.grant_statements import grant_statements, owner_statement
@@ -14,6 +16,16 @@ from catalift.workspace.errors import RefusedError
 from catalift.workspace.unity_api import BASE, UnityApi, WorkspaceRest
 
 _SECURABLES = {"view": "table"}
+
+_Item = TypeVar("_Item")
+
+
+def _if_allowed(listing: Iterator[_Item]) -> Iterator[_Item]:
+    try:
+        yield from listing
+    except RefusedError as error:
+        if error.status != 403:
+            raise
 
 
 class Databricks(UnityApi):
@@ -55,11 +67,13 @@ class Databricks(UnityApi):
             return []
 
     def entries(self, catalog: str, schema: str) -> Iterator[Entry]:
-        try:
-            yield from super().entries(catalog, schema)
-        except RefusedError as error:
-            if error.status != 403:
-                raise
+        return _if_allowed(super().entries(catalog, schema))
+
+    def list_unmarked(self, kind: Namespace, catalog: str, schema: str) -> Iterator[Unmarked]:
+        return _if_allowed(super().list_unmarked(kind, catalog, schema))
+
+    def delete_unmarked(self, kind: Namespace, name: FullName) -> None:
+        self.session.run(statements.drop(kind, *name))
 
     def create_catalog(self, catalog: str) -> None:
         self.session.run(statements.create_catalog(catalog))

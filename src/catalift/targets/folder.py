@@ -10,7 +10,8 @@ import msgspec
 from catalift.model import locations
 from catalift.model.catalog import DATABRICKS, Entry, Rules
 from catalift.model.errors import CataliftError, FatalError
-from catalift.model.names import FullName
+from catalift.model.names import NAMESPACES, FullName, Namespace
+from catalift.model.objects import Function, Unmarked, Volume
 from catalift.model.permissions import Asset, ByPrincipal, Permissions, with_grants, without_grants
 from catalift.storage import files
 
@@ -18,6 +19,8 @@ VERSION = 1
 # No catalog's name holds a period, so this folder can never be one's.
 _MANIFEST = "catalog.manifest"
 _UNSHARED = Permissions(owner="catalift", creator="catalift")
+
+_UNMARKED: dict[Namespace, type[Unmarked]] = {"function": Function, "volume": Volume}
 
 _Stored = TypeVar("_Stored")
 
@@ -48,9 +51,9 @@ class FolderCatalog:
             raise CataliftError(f"{'.'.join(parts)} is not a name that the target accepts")
         return f"{self._manifest}/{'/'.join(parts)}.{suffix}"
 
-    def _names(self, *parts: str) -> list[str]:
+    def _names(self, *parts: str, suffix: str = "json") -> list[str]:
         names = files.names_in("/".join([self._manifest, *parts]))
-        return [name.removesuffix(".json") for name in names if name.endswith(".json")]
+        return [name.removesuffix(f".{suffix}") for name in names if name.endswith(f".{suffix}")]
 
     def _read(self, kind: type[_Stored], *parts: str, suffix: str = "json") -> _Stored:
         file = self._file(*parts, suffix=suffix)
@@ -81,6 +84,33 @@ class FolderCatalog:
         except FileNotFoundError:
             return None
 
+    def description(self, catalog: str, schema: str) -> tuple[str | None, dict[str, str]]:
+        """A schema's comment and properties."""
+        found = self._read(_Container, catalog, schema)
+        return found.comment, found.properties
+
+    def list_unmarked(self, kind: Namespace, catalog: str, schema: str) -> Iterator[Unmarked]:
+        names = self._names(catalog, schema, suffix=kind)
+        return (self._read(_UNMARKED[kind], catalog, schema, name, suffix=kind) for name in names)
+
+    def get_unmarked(self, kind: Namespace, name: FullName) -> Unmarked | None:
+        try:
+            return self._read(_UNMARKED[kind], *name, suffix=kind)
+        except FileNotFoundError:
+            return None
+
+    def put_unmarked(self, item: Unmarked, *, replace: bool) -> None:
+        try:
+            self._write(item, *item.full_name, exclusive=not replace, suffix=item.kind)
+        except FileExistsError as error:
+            raise CataliftError(f"{item.full_name} already exists") from error
+
+    def delete_unmarked(self, kind: Namespace, name: FullName) -> None:
+        self._remove(*name, kind=kind)
+
+    def metastore(self) -> str:
+        return files.real(self._manifest)
+
     def create_catalog(self, catalog: str) -> None:
         with suppress(FileExistsError):
             self._write(_Container(VERSION), catalog)
@@ -103,22 +133,23 @@ class FolderCatalog:
 
     def delete_if_empty(self, catalog: str, schema: str | None = None) -> bool:
         parts = (catalog,) if schema is None else (catalog, schema)
-        if self._names(*parts):
+        if any(self._names(*parts, suffix=suffix) for suffix in ("json", *NAMESPACES)):
             return False
         self._remove(*parts)
         files.prune("/".join([self._manifest, *parts]))
         return True
 
-    def _remove(self, *parts: str) -> None:
+    def _remove(self, *parts: str, kind: str = "") -> None:
         # The grants go first, so that none is left for a later object of the same name.
-        files.remove(self._file(*parts, suffix="acl"))
-        files.remove(self._file(*parts))
+        for suffix in reversed(_suffixes(kind)):
+            files.remove(self._file(*parts, suffix=suffix))
 
     def permissions(self, asset: Asset) -> Permissions | None:
-        if not files.is_file(self._file(*asset.parts)):
+        own, acl = _suffixes(asset.kind)
+        if not files.is_file(self._file(*asset.parts, suffix=own)):
             return None
         try:
-            return self._read(Permissions, *asset.parts, suffix="acl")
+            return self._read(Permissions, *asset.parts, suffix=acl)
         except FileNotFoundError:
             return _UNSHARED
 
@@ -134,7 +165,7 @@ class FolderCatalog:
         if found is None:
             raise CataliftError(f"{asset} does not exist")
         changed = msgspec.json.encode(msgspec.structs.replace(found, **changes))
-        files.write(self._file(*asset.parts, suffix="acl"), changed + b"\n", exclusive=False)
+        files.write(self._file(*asset.parts, suffix=_suffixes(asset.kind)[1]), changed + b"\n", exclusive=False)
 
     def unknown_principals(self, names: Collection[str]) -> set[str]:
         return set()
@@ -149,5 +180,10 @@ class FolderCatalog:
     def close(self) -> None:
         pass
 
-    def _write(self, value: object, *parts: str, exclusive: bool = True) -> None:
-        files.write(self._file(*parts), msgspec.json.encode(value) + b"\n", exclusive=exclusive)
+    def _write(self, value: object, *parts: str, exclusive: bool = True, suffix: str = "json") -> None:
+        files.write(self._file(*parts, suffix=suffix), msgspec.json.encode(value) + b"\n", exclusive=exclusive)
+
+
+def _suffixes(kind: str) -> tuple[str, str]:
+    """Of an object's own file, and of the one with its grants."""
+    return (kind, f"{kind}.acl") if kind in NAMESPACES else ("json", "acl")

@@ -1,10 +1,14 @@
 """Reads all that a plan must know of a target, so that the planner itself asks nothing."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from catalift.model.catalog import Held, Holdings, Origin
-from catalift.model.names import FullName
+from catalift.model.names import NAMESPACES, FullName, Namespace
+from catalift.model.objects import Unmarked
 from catalift.storage import claims, files
 from catalift.storage.stores import DeniedError
 from catalift.targets import Target
@@ -12,8 +16,11 @@ from catalift.targets import Target
 _READERS = 4
 
 
-def read_holdings(target: Target, storage: str | None, *, folders: bool = True) -> Holdings:
-    """Every catalog is read, since a path may not overlap that of a table in any of them."""
+def read_holdings(target: Target, storage: str | None, *, folders: bool = True, also: Iterable[str] = ()) -> Holdings:
+    """Every catalog is read, since a path may not overlap that of a table in any of them.
+
+    ``also`` has the places for copies that are not under ``storage``.
+    """
     catalogs = target.catalogs()
     schemas = [(catalog, schema) for catalog in catalogs for schema in target.schemas(catalog)]
     entries: dict[FullName, Held] = {}
@@ -27,7 +34,7 @@ def read_holdings(target: Target, storage: str | None, *, folders: bool = True) 
     if not folders:
         return Holdings(frozenset(catalogs), frozenset(schemas), entries)
     copies = {held.location for held in entries.values() if held.copied and held.location}
-    candidates = sorted(copies | _folders(storage))
+    candidates = sorted(copies | _folders(storage) | set(also))
     used = {folder: holder for found in files.spread(_claim_in, candidates, candidates) for folder, holder in found}
     return Holdings(frozenset(catalogs), frozenset(schemas), entries, used)
 
@@ -38,6 +45,18 @@ def _claim_in(folder: str) -> list[tuple[str, Origin | None]]:
         if (holder := claims.holder(folder)) or not claims.is_empty(folder):
             return [(folder, holder)]
     return []
+
+
+def with_unmarked(holdings: Holdings, target: Target) -> Holdings:
+    """With the functions and volumes, which cost two more listings for each schema."""
+    asked = [(kind, *schema) for schema in holdings.schemas for kind in NAMESPACES]
+
+    def listed(where: tuple[Namespace, str, str]) -> list[Unmarked]:
+        return list(target.list_unmarked(*where))
+
+    with ThreadPoolExecutor(_READERS) as pool:
+        found = {item.full_name.lower().tagged(item.kind): item for items in pool.map(listed, asked) for item in items}
+    return replace(holdings, unmarked=found)
 
 
 def _folders(storage: str | None) -> set[str]:

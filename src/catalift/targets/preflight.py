@@ -8,7 +8,15 @@ from typing import Any
 from catalift.model import locations, text
 from catalift.model.errors import CataliftError, FatalError
 from catalift.model.plans import Obstacle, Plan
-from catalift.model.steps import CopyTable, CreateCatalog, CreateSchema, ObjectStep, PointTable
+from catalift.model.steps import (
+    CopyTable,
+    CreateCatalog,
+    CreateSchema,
+    CreateVolume,
+    ObjectStep,
+    PointTable,
+    UnmarkedStep,
+)
 from catalift.sql.quoting import spark_name
 from catalift.targets import statements
 from catalift.targets.databricks import Databricks
@@ -41,6 +49,9 @@ def _privileges_needed(plan: Plan, metastore: str) -> dict[_Securable, set[str]]
         elif isinstance(step, ObjectStep) and (schema := ".".join(step.target[:2])) not in made:
             needs["catalog", step.target.catalog].add("USE CATALOG")
             needs["schema", schema] |= {"USE SCHEMA", "CREATE TABLE"}
+        elif isinstance(step, UnmarkedStep) and (schema := ".".join(step.made.full_name[:2])) not in made:
+            needs["catalog", step.made.catalog].add("USE CATALOG")
+            needs["schema", schema] |= {"USE SCHEMA", f"CREATE {step.made.kind.upper()}"}
     return needs
 
 
@@ -48,13 +59,15 @@ def _uncovered(target: Databricks, plan: Plan, needs: dict[_Securable, set[str]]
     """An external table needs an external location above it."""
     places = [step.source.location for step in plan.steps if isinstance(step, PointTable)]
     places += [step.location for step in plan.steps if isinstance(step, CopyTable)]
+    volumes = {step.made.location for step in plan.steps if isinstance(step, CreateVolume) and not step.replaces}
+    places += volumes
     if not any(places):
         return
     known = {locations.normalize(found["url"]): found["name"] for found in target.rest.pages("external-locations")}
     outside: dict[str, int] = defaultdict(int)
     for place in filter(None, places):
         if name := next((known[folder] for folder in (place, *locations.ancestors(place)) if folder in known), None):
-            needs["external_location", name].add("CREATE EXTERNAL TABLE")
+            needs["external_location", name].add(f"CREATE EXTERNAL {'VOLUME' if place in volumes else 'TABLE'}")
         else:
             outside[place.rpartition("/")[0]] += 1
     for folder, tables in outside.items():

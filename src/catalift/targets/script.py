@@ -7,14 +7,17 @@ from catalift.model.plans import Plan
 from catalift.model.steps import (
     CopyTable,
     CreateCatalog,
+    CreateFunction,
     CreateSchema,
     CreateView,
+    CreateVolume,
     GrantAccess,
     ObjectStep,
     PointTable,
     RevokeAccess,
     SetOwner,
     Step,
+    UnmarkedStep,
 )
 from catalift.targets import statements as sql
 from catalift.targets.grant_statements import grant_statements, owner_statement
@@ -23,12 +26,17 @@ from catalift.targets.grant_statements import grant_statements, owner_statement
 def script(plan: Plan) -> Iterator[str]:
     """The script, a paragraph at a time."""
     yield _remark(f"From {plan.source}, as of snapshot {plan.snapshot}. Run the statements in order.")
-    yield _remark("SYNC reports a refusal as a row, not as an error: check that each status_code is SUCCESS.")
+    if not plan.source_catalog:
+        yield _remark("SYNC reports a refusal as a row, not as an error: check that each status_code is SUCCESS.")
     on_databricks = (plan.target or "").startswith("databricks:")
     for step in plan.steps:
-        yield "\n" + (_remark(f"{step.source.key} {step.reason}") if isinstance(step, ObjectStep) else "")
+        yield "\n" + (
+            _remark(f"{step.source.key} {step.reason}") if isinstance(step, ObjectStep | UnmarkedStep) else ""
+        )
         if isinstance(step, CopyTable) and sql.is_prewritten(step):
             yield _remark("Databricks cannot read this table, so catalift apply writes its copy.")
+        if isinstance(step, CreateVolume) and step.source.managed:
+            yield _remark("SQL cannot copy its files. catalift apply does, into a volume that it has made itself.")
         if isinstance(step, SetOwner) and step.asset.kind in ("catalog", "schema") and not on_databricks:
             yield _remark(f"Only if this script made it: {owner_statement(step.asset, step.owner)};")
         else:
@@ -58,6 +66,8 @@ def statements(step: Step, source: str) -> list[str]:
             # SYNC marks the source itself.
             marked = sql.is_marked_in_source(step) and not sql.is_sync(step)
             return [*sql.creation(step, source), *([sql.source_mark(step)] if marked else [])]
+        case CreateFunction() | CreateVolume():
+            return [sql.unmarked_creation(step)]
         case GrantAccess():
             return grant_statements(step.asset, step.grants, {})
         case SetOwner():

@@ -8,7 +8,7 @@ from catalift.model.digest import digest
 from catalift.model.names import HIVE_CATALOG, FullName
 from catalift.model.objects import Column, Table
 from catalift.model.status import COPIES, definition_of
-from catalift.model.steps import CopyTable, CreateView, ObjectStep, PointTable
+from catalift.model.steps import CopyTable, CreateFunction, CreateView, ObjectStep, PointTable, UnmarkedStep
 from catalift.sql.quoting import spark_name, spark_string
 from catalift.storage.delta_metadata import MAPPING_MODE, needs_mapping
 
@@ -46,6 +46,42 @@ def creation(step: ObjectStep, source: str) -> list[str]:
         return [_view(step, ours)]
     made = _point(step, ours) if isinstance(step, PointTable) else _copy(step, ours)
     return [drop("table", *step.target), *made] if drops_first(step) else made
+
+
+def unmarked_creation(step: UnmarkedStep) -> str:
+    """The statement that makes a function or volume, or brings it up to date."""
+    if isinstance(step, CreateFunction):
+        return _function(step)
+    volume, name = step.made, spark_name(*step.made.full_name)
+    if step.replaces:
+        return f"COMMENT ON VOLUME {name} IS {spark_string(volume.comment) if volume.comment else 'NULL'}"
+    place = volume.location or ""
+    # A copy that was planned into storage which Databricks cannot reach is a managed volume there.
+    if step.source.managed and locations.scheme_of(place) not in DATABRICKS.governs:
+        return _clauses(f"CREATE VOLUME {name}", _comment(volume.comment))
+    return _clauses(f"CREATE EXTERNAL VOLUME {name}", f"LOCATION {spark_string(place)}", _comment(volume.comment))
+
+
+def _function(step: CreateFunction) -> str:
+    function, routine = step.made, step.made.routine
+    assert routine is not None
+    parameters = ", ".join(
+        # A line of its own ends the default, in case that ends in a comment.
+        _declared(Column(p.name, p.type, p.comment), f" DEFAULT {p.default}\n" if p.default else "")
+        for p in routine.parameters
+    )
+    table = f"TABLE ({', '.join(map(_declared, routine.columns))})"
+    return _clauses(
+        f"CREATE {'OR REPLACE ' * step.replaces}FUNCTION {spark_name(*function.full_name)}({parameters})",
+        f"RETURNS {types.render(types.parse(routine.returns)) if routine.returns else table}",
+        "" if routine.deterministic else "NOT DETERMINISTIC",
+        _comment(function.comment),
+        f"RETURN {routine.body.rstrip().rstrip(';')}\n",
+    )
+
+
+def _declared(column: Column, default: str = "") -> str:
+    return f"{spark_name(column.name)} {types.render(types.parse(column.type))}{default}{_note(column)}"
 
 
 def drops_first(step: ObjectStep) -> bool:
@@ -102,7 +138,7 @@ def _point(step: PointTable, ours: dict[str, str]) -> list[str]:
         return [sync(step), _set("table", step.target, ours)]
     if table.format == "delta":
         return [_over_delta(step.target, table.location), _set("table", step.target, ours)]
-    columns = ",\n".join(f"  {spark_name(c.name)} {types.render(types.parse(c.type))}{_note(c)}" for c in table.columns)
+    columns = ",\n".join(f"  {_declared(column)}" for column in table.columns)
     return [
         _clauses(
             f"CREATE TABLE {spark_name(*step.target)} (\n{columns}\n)",

@@ -1,21 +1,18 @@
 """The open-source Unity Catalog server as a target."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
-import msgspec
-
-from catalift.model import locations, types
 from catalift.model.catalog import Entry, Rules
 from catalift.model.errors import CataliftError
-from catalift.model.names import FullName
-from catalift.model.objects import Column
+from catalift.model.names import FullName, Namespace
+from catalift.model.objects import Unmarked
 from catalift.storage import files
 from catalift.targets.unity_access import UnityAccess
-from catalift.targets.unity_client import RefusedError, UnityClient
+from catalift.targets.unity_requests import entry_request, unmarked_request
 from catalift.workspace.unity_api import UnityApi, entry_of
-
-_TYPE_NAMES = {"tinyint": "BYTE", "smallint": "SHORT", "bigint": "LONG", "varchar": "STRING", "void": "NULL"}
+from catalift.workspace.unity_client import RefusedError, UnityClient
 
 
 class UnityCatalog(UnityApi, UnityAccess):
@@ -49,7 +46,7 @@ class UnityCatalog(UnityApi, UnityAccess):
 
     def create(self, entry: Entry) -> None:
         try:
-            self._client.call("POST", "tables", body=_request(entry))
+            self._client.call("POST", "tables", body=entry_request(entry))
         except RefusedError as error:
             # With authorization on, the server calls a duplicate "Access denied".
             if self.get(entry.name):
@@ -57,24 +54,37 @@ class UnityCatalog(UnityApi, UnityAccess):
             raise
 
     def replace(self, entry: Entry) -> None:
-        """The server cannot alter a table, so it is dropped and made again. That leaves its files alone."""
-        name = str(entry.name)
-        old = self._client.call("GET", "tables", name)
-        grants = self._client.call("GET", "permissions", "table", name).get("privilege_assignments") or ()
-        self.delete(entry.name)
-        try:
-            self.create(entry)
-        except CataliftError:
-            self.create(entry_of(old))
-            self._restore_access(name, grants, old.get("owner"))
-            raise
-        self._restore_access(name, grants, old.get("owner"))
+        self._remake("table", entry.name, entry_request(entry), lambda old: entry_request(entry_of(old)))
 
-    def _restore_access(self, name: str, grants: Any, owner: str | None) -> None:
+    def put_unmarked(self, item: Unmarked, *, replace: bool) -> None:
+        if not replace:
+            self._client.call("POST", f"{item.kind}s", body=unmarked_request(item))
+        elif item.kind == "volume":
+            self._client.call("PATCH", "volumes", str(item.full_name), body={"comment": item.comment or ""})
+        else:
+            self._remake("function", item.full_name, unmarked_request(item), lambda old: {"function_info": old})
+
+    def _remake(self, kind: str, name: FullName, request: object, as_request: Callable[[Any], object]) -> None:
+        """The server cannot alter a table or a function, so it is dropped and made again. That leaves files alone."""
+        old = self._client.call("GET", f"{kind}s", str(name))
+        grants = self._client.call("GET", "permissions", kind, str(name)).get("privilege_assignments") or ()
+        self._client.call("DELETE", f"{kind}s", str(name))
+        try:
+            self._client.call("POST", f"{kind}s", body=request)
+        except CataliftError:
+            self._client.call("POST", f"{kind}s", body=as_request(old))
+            self._restore_access(kind, str(name), grants, old.get("owner"))
+            raise
+        self._restore_access(kind, str(name), grants, old.get("owner"))
+
+    def _restore_access(self, kind: str, name: str, grants: Any, owner: str | None) -> None:
         if changes := [{"principal": g["principal"], "add": g["privileges"], "remove": []} for g in grants]:
-            self._client.call("PATCH", "permissions", "table", name, body={"changes": changes})
-        if owner and owner != self._client.call("GET", "tables", name).get("owner"):
-            self._client.call("PATCH", "tables", name, body={"owner": owner})
+            self._client.call("PATCH", "permissions", kind, name, body={"changes": changes})
+        if owner and owner != self._client.call("GET", f"{kind}s", name).get("owner"):
+            self._client.call("PATCH", f"{kind}s", name, body={"owner": owner})
+
+    def delete_unmarked(self, kind: Namespace, name: FullName) -> None:
+        self._client.call("DELETE", f"{kind}s", str(name))
 
     def delete(self, name: FullName) -> None:
         self._client.call("DELETE", "tables", str(name))
@@ -93,40 +103,3 @@ class UnityCatalog(UnityApi, UnityAccess):
 
     def close(self) -> None:
         self._client.close()
-
-
-def _request(entry: Entry) -> dict[str, Any]:
-    request = {
-        "catalog_name": entry.name.catalog,
-        "schema_name": entry.name.schema,
-        "name": entry.name.name,
-        "columns": [_column(column, position, entry) for position, column in enumerate(entry.columns)],
-        "comment": entry.comment,
-        "properties": entry.properties,
-    }
-    if entry.kind == "view":
-        parents = {"dependencies": [{"table": {"table_full_name": str(parent)}} for parent in entry.parents]}
-        return request | {"table_type": "VIEW", "view_definition": entry.text, "view_dependencies": parents}
-    assert entry.format is not None
-    assert entry.location is not None
-    storage = {"data_source_format": entry.format.upper(), "storage_location": locations.to_uri(entry.location)}
-    return request | {"table_type": "EXTERNAL"} | storage
-
-
-def _column(column: Column, position: int, entry: Entry) -> dict[str, Any]:
-    kind = types.parse(column.type)
-    name = kind.name if isinstance(kind, types.Scalar) else type(kind).__name__
-    precision, scale = kind.size if isinstance(kind, types.Scalar) and name == "decimal" else (None, None)
-    partitioned = column.name in entry.partition_columns
-    return {
-        "name": column.name,
-        "type_text": types.render(kind, comments=False),
-        "type_json": msgspec.json.encode(column.to_json()).decode(),
-        "type_name": _TYPE_NAMES.get(name, name.upper()),
-        "type_precision": precision,
-        "type_scale": scale,
-        "position": position,
-        "comment": column.comment,
-        "nullable": column.nullable,
-        "partition_index": entry.partition_columns.index(column.name) if partitioned else None,
-    }

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from catalift.model.permissions import Asset, ByPrincipal, Permissions
-from catalift.targets.unity_client import RefusedError, UnityClient
+from catalift.workspace.unity_client import RefusedError, UnityClient
 
 _PAGE = "1000"
 

@@ -1,9 +1,11 @@
 """One workspace: who it is, and its REST calls as raw JSON."""
 
 from collections.abc import Iterator
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
+from catalift.model.volume_files import Readable
 from catalift.workspace.addresses import Address, identity
 from catalift.workspace.errors import RefusedError
 
@@ -70,6 +72,14 @@ class Workspace:
             if not page.get("next_page_token"):
                 return
             query["page_token"] = page["next_page_token"]
+
+    def stream(self, path: str) -> AbstractContextManager[Readable]:
+        """A file's bytes, a piece at a time."""
+        answer = self._transport.send("GET", path, None, None, True, raw=True)
+        return answer["contents"]  # type: ignore[no-any-return]
+
+    def upload(self, path: str, file: BinaryIO, **query: Any) -> None:
+        self._transport.send("PUT", path, query, None, False, data=file)
 
     def download(self, url: str, headers: dict[str, str]) -> bytes:
         """What a signed link holds."""

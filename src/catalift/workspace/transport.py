@@ -4,7 +4,7 @@ import logging
 import re
 import threading
 from configparser import Error as ProfileError
-from typing import Any
+from typing import Any, BinaryIO
 
 import requests
 from databricks.sdk.core import ApiClient, Config
@@ -17,6 +17,7 @@ from catalift.workspace.addresses import Address
 from catalift.workspace.errors import RefusedError, UnknownOutcomeError
 
 CONNECTIONS = 64
+_BYTES = "application/octet-stream"
 _CONNECT_SECONDS = 10
 _RETRY_SECONDS = 120
 _LOG_IN = "Log in with `databricks auth login`, or set DATABRICKS_HOST and DATABRICKS_TOKEN"
@@ -44,7 +45,8 @@ class _Adapter(requests.adapters.HTTPAdapter):
         options["timeout"] = (_CONNECT_SECONDS, options["timeout"])
         try:
             response = super().send(request, *args, **options)
-            response.content  # noqa: B018  A connection may also drop halfway through the body.
+            if not options.get("stream"):
+                response.content  # noqa: B018  A connection may also drop halfway through the body.
         except requests.RequestException as error:
             if not self._answered:
                 self.unreachable = _root_cause(error)
@@ -72,13 +74,24 @@ class Transport:
         self.host = _host(self.config)
         self._client = ApiClient(self.config)
 
-    def send(self, method: str, path: str, query: dict[str, Any] | None, body: object, repeatable: bool) -> Any:
-        headers = {"Accept": "application/json"}
+    def send(
+        self,
+        method: str,
+        path: str,
+        query: dict[str, Any] | None,
+        body: object,
+        repeatable: bool,
+        *,
+        data: BinaryIO | None = None,
+        raw: bool = False,
+    ) -> Any:
+        """``data`` is a file to send, and ``raw`` asks for one."""
+        headers = {"Accept": _BYTES if raw else "application/json"} | ({"Content-Type": _BYTES} if data else {})
         if self.config.workspace_id:
             headers["X-Databricks-Workspace-Id"] = self.config.workspace_id
         self._adapter.current.repeatable = repeatable
         try:
-            return self._client.do(method, path, query=query, headers=headers, body=body)
+            return self._client.do(method, path, query=query, headers=headers, body=body, data=data, raw=raw)
         except DatabricksError as error:
             status, message = self._adapter.current.status, _brief(error)
             if status == 401 or (status == 403 and _BAD_LOGIN.search(message)):

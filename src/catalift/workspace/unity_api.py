@@ -1,13 +1,13 @@
 """Reading a Unity Catalog over REST, which is the same on Databricks and on the open-source server."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 from catalift.model import locations, types
 from catalift.model.catalog import Entry
 from catalift.model.errors import CataliftError
-from catalift.model.names import FullName
-from catalift.model.objects import Column, columns_from_json
+from catalift.model.names import FullName, Namespace
+from catalift.model.objects import Column, Function, Parameter, Routine, Unmarked, Volume, columns_from_json
 from catalift.workspace.client import Workspace, segment
 
 BASE = "/api/2.1/unity-catalog"
@@ -22,6 +22,11 @@ class Rest(Protocol):
     def pages(self, kind: str, **query: str) -> Iterator[Any]: ...
 
 
+def list_key(kind: str) -> str:
+    """Where an answer holds the items of a listing."""
+    return "registered_models" if kind == "models" else kind.replace("-", "_")
+
+
 class WorkspaceRest:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -31,7 +36,7 @@ class WorkspaceRest:
 
     def pages(self, kind: str, **query: str) -> Iterator[Any]:
         # Without max_results, Databricks tries to send everything in one answer.
-        return self._workspace.pages(f"{BASE}/{kind}", kind.replace("-", "_"), max_results=0, **query)
+        return self._workspace.pages(f"{BASE}/{kind}", list_key(kind), max_results=0, **query)
 
 
 class UnityApi:
@@ -54,16 +59,33 @@ class UnityApi:
         return map(entry_of, self._rest.pages("tables", catalog_name=catalog, schema_name=schema))
 
     def get(self, name: FullName) -> Entry | None:
-        found = None if any("." in part or "/" in part for part in name) else self._rest.find("tables", str(name))
+        found = self._find("tables", name)
         return found and entry_of(found)
+
+    def list_unmarked(self, kind: Namespace, catalog: str, schema: str) -> Iterator[Unmarked]:
+        return map(_UNMARKED[kind], self._rest.pages(f"{kind}s", catalog_name=catalog, schema_name=schema))
+
+    def get_unmarked(self, kind: Namespace, name: FullName) -> Unmarked | None:
+        found = self._find(f"{kind}s", name)
+        return found and _UNMARKED[kind](found)
+
+    def metastore(self) -> str:
+        return str((self._rest.find("metastore_summary") or {}).get("metastore_id") or "")
+
+    def _find(self, kinds: str, name: FullName) -> Any:
+        return None if any("." in part or "/" in part for part in name) else self._rest.find(kinds, str(name))
 
 
 def entry_of(info: dict[str, Any]) -> Entry:
-    listed = sorted(info.get("columns") or (), key=lambda column: column.get("position") or 0)
+    listed = _in_order(info.get("columns"))
     partitions = sorted((c["partition_index"], c["name"]) for c in listed if c.get("partition_index") is not None)
     dependencies = (info.get("view_dependencies") or {}).get("dependencies") or ()
-    parents = (item["table"]["table_full_name"].split(".") for item in dependencies if item.get("table"))
-    location = info.get("storage_location")
+    parents = (
+        (kind, item[kind][f"{kind}_full_name"].split("."))
+        for item in dependencies
+        for kind in ("table", "function")
+        if item.get(kind)
+    )
     return Entry(
         FullName(info["catalog_name"], info["schema_name"], info["name"]),
         "view" if "VIEW" in (info.get("table_type") or "") else "table",
@@ -71,12 +93,52 @@ def entry_of(info: dict[str, Any]) -> Entry:
         info.get("comment") or None,
         info.get("properties") or {},
         (info.get("data_source_format") or "").lower() or None,
-        location and locations.from_uri(location, "file://"),
+        _location(info),
         tuple(name for _, name in partitions),
         info.get("view_definition"),
-        tuple(FullName(*parts) for parts in parents if len(parts) == len(FullName._fields)),
-        managed=info.get("table_type") == "MANAGED",
+        tuple(FullName(*parts).tagged(kind) for kind, parts in parents if len(parts) == len(FullName._fields)),
+        managed=(info.get("table_type") or "").startswith("MANAGED"),
     )
+
+
+def _function_of(info: dict[str, Any]) -> Function:
+    routine = None
+    if info.get("routine_body") == "SQL" and info.get("routine_definition"):
+        given, returned = (_in_order((info.get(k) or {}).get("parameters")) for k in ("input_params", "return_params"))
+        is_table = info.get("data_type") == "TABLE_TYPE"
+        routine = Routine(
+            info["routine_definition"],
+            tuple(Parameter(p["name"], _type(p), p.get("parameter_default"), p.get("comment") or None) for p in given),
+            None if is_table else types.canonical(info.get("full_data_type") or info.get("data_type") or ""),
+            tuple(Column(c["name"], _type(c), c.get("comment") or None) for c in returned if is_table),
+            info.get("is_deterministic") is not False,
+        )
+    return Function(routine=routine, class_name=info.get("external_name") or "", **_shared(info))
+
+
+def _volume_of(info: dict[str, Any]) -> Volume:
+    return Volume(managed=info.get("volume_type") == "MANAGED", location=_location(info), **_shared(info))
+
+
+_UNMARKED: dict[Namespace, Callable[[dict[str, Any]], Unmarked]] = {"function": _function_of, "volume": _volume_of}
+
+
+def _shared(info: dict[str, Any]) -> dict[str, Any]:
+    name = {"catalog": info["catalog_name"], "schema": info["schema_name"], "name": info["name"]}
+    return name | {"comment": info.get("comment") or None, "owner": info.get("owner")}
+
+
+def _location(info: dict[str, Any]) -> str | None:
+    location: str | None = info.get("storage_location")
+    return location and locations.from_uri(location, "file://")
+
+
+def _in_order(listed: list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+    return sorted(listed or (), key=lambda column: column.get("position") or 0)
+
+
+def _type(column: dict[str, Any]) -> str:
+    return types.canonical(column.get("type_text") or "")
 
 
 def _columns(listed: list[dict[str, Any]]) -> tuple[Column, ...]:
@@ -84,4 +146,4 @@ def _columns(listed: list[dict[str, Any]]) -> tuple[Column, ...]:
         return columns_from_json('{"fields":[' + ",".join(column.get("type_json") or "" for column in listed) + "]}")
     except CataliftError:
         # Older servers let other tools register columns with no valid JSON.
-        return tuple(Column(c["name"], types.canonical(c.get("type_text") or ""), c.get("comment")) for c in listed)
+        return tuple(Column(c["name"], _type(c), c.get("comment")) for c in listed)

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from catalift.model.catalog import Holdings
 from catalift.model.errors import FatalError
 from catalift.model.inventory import Inventory
-from catalift.model.permissions import Asset
+from catalift.model.objects import InSchema
+from catalift.model.permissions import Asset, Permissions
 from catalift.model.plans import Choices, Plan
 from catalift.model.steps import (
     AccessStep,
@@ -23,6 +24,7 @@ from catalift.plan.access import reasons
 from catalift.plan.access.directory import is_account
 from catalift.plan.access.judge import SYSTEM_USERS
 from catalift.plan.access.standing import Standing, asset_of
+from catalift.plan.catalog_copy import schemas_of
 from catalift.plan.naming import Naming
 from catalift.state import snapshots, undos
 from catalift.targets import Registry, Target
@@ -36,8 +38,9 @@ def read_standing(
 ) -> Standing:
     """An estate with no rules, and no owner whom the target knows, costs no call for each table."""
     given = {undo.asset: undo for undo in recorded if isinstance(undo, RevokeAccess)}
-    has_rules = bool(inventory.grants or inventory.unread_grants)
-    names = {grant.principal for grant in inventory.grants} | {item.owner or "" for item in inventory.objects}
+    has_rules = bool(inventory.grants or inventory.unread_grants or choices.copy_grants)
+    names = {grant.principal for grant in inventory.grants}
+    names |= {item.owner or "" for item in inventory.objects if not inventory.is_unity}
     names = {name for name in names if name and name.lower() not in SYSTEM_USERS}
     names |= {choices.owner} if choices.owner else set()
     if not (names or has_rules or given):
@@ -54,9 +57,13 @@ def read_standing(
     if choices.owner in unknown:
         raise FatalError(f"The target does not know the owner {choices.owner}", "Add it there, or change --owner")
     assets = _assets(holdings, inventory, naming, choices) if has_rules or given or names - unknown else []
-    with ThreadPoolExecutor(_READERS) as pool:
-        found = {asset: held for asset, held in zip(assets, pool.map(target.permissions, assets), strict=True) if held}
+    found = permissions_of(target, assets)
     return Standing(found, given, _made(recorded), unknown, owner_only=limited and isinstance(target, Registry))
+
+
+def permissions_of(target: Target, assets: list[Asset]) -> dict[Asset, Permissions]:
+    with ThreadPoolExecutor(_READERS) as pool:
+        return {asset: held for asset, held in zip(assets, pool.map(target.permissions, assets), strict=True) if held}
 
 
 def _mere_logins(inventory: Inventory) -> set[str]:
@@ -73,13 +80,16 @@ def _made(recorded: list[Undo]) -> frozenset[str]:
 
 def _assets(holdings: Holdings, inventory: Inventory, naming: Naming, choices: Choices) -> list[Asset]:
     """The catalogs that the plan uses, all their schemas, and all that is in the schemas that it uses."""
-    selected = (item for item in inventory.relations if choices.selection.has(item.schema, item.name))
+    items: list[InSchema] = [*inventory.relations, *inventory.functions, *inventory.volumes]
+    selected = (item for item in items if choices.selection.has(item.schema, item.name))
     used = {name[:2] for item in selected if (name := naming.of_object(item.schema, item.name))}
+    used |= {(catalog, schema) for catalog, schema, _ in schemas_of(inventory, choices, naming)}
     catalogs = {catalog for catalog, _ in used} & holdings.catalogs
     return [
         *(Asset("catalog", (catalog,)) for catalog in catalogs),
         *(Asset("schema", schema) for schema in holdings.schemas if schema[0] in catalogs),
         *(asset_of(held) for name, held in holdings.entries.items() if name[:2] in used),
+        *(Asset(item.kind, item.full_name) for name, item in holdings.unmarked.items() if name[:2] in used),
     ]
 
 

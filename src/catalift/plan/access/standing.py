@@ -25,6 +25,8 @@ class Standing(msgspec.Struct, frozen=True):
     enforced: bool = True
     owner_only: bool = False
     """Whether adding to a schema or catalog takes owning it, even for an administrator."""
+    in_source: Mapping[Asset, Permissions] = {}
+    """Those of a source catalog whose grants are to be copied."""
 
     def has_given(self, asset: Asset, who: str, privilege: str) -> bool:
         given = self.given.get(asset)

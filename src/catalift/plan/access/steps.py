@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from catalift.model.permissions import Asset, Permissions, is_same, without_grants
-from catalift.model.steps import CreateView, GrantAccess, RevokeAccess, SetOwner, Step
+from catalift.model.steps import CreateFunction, CreateView, GrantAccess, RevokeAccess, SetOwner, Step
 from catalift.plan.access.standing import Standing
 
 _NONE = Permissions()
@@ -64,7 +64,7 @@ def _grants(
     for asset, permissions in wanted.items():
         if grants := without_grants(permissions.grants, standing.permissions.get(asset, _NONE).grants):
             # A new way into a schema must not wake a grant that is on its way out, nor the reverse.
-            after = *({str(asset)} & making), *revokes_above(asset.parts, ids), *within.get(asset, ())
+            after = *({asset.step} & making), *revokes_above(asset.parts, ids), *within.get(asset, ())
             yield GrantAccess(id=f"grant on {asset.kind} {asset}", after=after, asset=asset, grants=grants)
 
 
@@ -72,15 +72,15 @@ def _owners(wanted: Mapping[Asset, Permissions], standing: Standing, earlier: li
     """Each waits for all that may need the old owner's rights: the steps on it, in it, and on views that read it."""
     taken = {step.asset for step in earlier if isinstance(step, RevokeAccess) and step.owner}
     changing = {
-        str(asset): (asset, permissions.owner)
+        asset.step: (asset, permissions.owner)
         for asset, permissions in wanted.items()
         if permissions.owner
         and (asset in taken or not is_same(permissions.owner, standing.permissions.get(asset, _NONE).owner))
     }
     if not changing:
         return
-    reads = {step.id: step.parents for step in earlier if isinstance(step, CreateView)}
     revokes = {step.id for step in earlier if isinstance(step, RevokeAccess)}
+    reads = {step.id: step.parents for step in earlier if isinstance(step, CreateView | CreateFunction)}
     waits: dict[str, dict[str, None]] = defaultdict(dict)
 
     def hold(name: str, step: str) -> None:
@@ -89,7 +89,7 @@ def _owners(wanted: Mapping[Asset, Permissions], standing: Standing, earlier: li
                 waits[".".join(parts[: depth + 1])][step] = None
 
     for step in earlier:
-        hold(str(step.asset) if isinstance(step, GrantAccess | RevokeAccess) else step.id, step.id)
+        hold(step.asset.step if isinstance(step, GrantAccess | RevokeAccess) else step.id, step.id)
     for name in dict.fromkeys([*reversed(reads), *sorted(changing, key=lambda name: -name.count("."))]):
         if name in changing:
             asset, owner = changing[name]

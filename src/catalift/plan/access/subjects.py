@@ -42,7 +42,7 @@ class Site:
 
 def subject_of(draft: Draft) -> Subject:
     assert draft.target is not None
-    asset = Asset(draft.source.kind, tuple(draft.target))  # type: ignore[arg-type]
+    asset = Asset(draft.source.kind, tuple(draft.target.untagged()[1]))  # type: ignore[arg-type]
     return Subject(asset, Securable.of(draft.source), parents=draft.parents)
 
 

@@ -8,8 +8,8 @@ import msgspec
 import urllib3
 
 from catalift.model.errors import CataliftError, FatalError
+from catalift.workspace.unity_api import BASE, list_key
 
-_BASE = "/api/2.1/unity-catalog"
 _SCIM = "/api/1.0/unity-control/scim2"
 _CONNECTIONS = 32
 # A write that may have arrived is never sent again; the next run looks before it writes.
@@ -34,19 +34,19 @@ class RefusedError(CataliftError):
 
 
 class UnityClient:
-    def __init__(self, address: str, token: str | None) -> None:
+    def __init__(self, address: str, token: str | None, role: str = "target") -> None:
         try:
             url = urllib3.util.parse_url(address)
         except urllib3.exceptions.LocationParseError as error:
-            raise FatalError(f"The target {address} is not a valid address", "Write http://HOST:PORT") from error
+            raise FatalError(f"The {role} {address} is not a valid address", "Write http://HOST:PORT") from error
         if url.auth or url.query or not url.host:
             raise FatalError(
-                "The target's address must be plain http(s)://HOST:PORT", "Put a token in CATALIFT_UC_TOKEN"
+                f"The {role}'s address must be plain http(s)://HOST:PORT", "Put a token in CATALIFT_UC_TOKEN"
             )
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise FatalError("CATALIFT_UC_TOKEN is not one line of plain text")
-        path = (url.path or "").rstrip("/").removesuffix(_BASE)
+        path = (url.path or "").rstrip("/").removesuffix(BASE)
         self.address = f"{url.scheme}://{url.netloc}{path}"
         self._has_token = bool(token)
         self._pool = urllib3.PoolManager(
@@ -57,7 +57,7 @@ class UnityClient:
         )
 
     def call(self, method: str, *path: str, body: object = None, **query: str) -> Any:
-        return self._send(method, f"{_BASE}/{'/'.join(quote(part, safe='@') for part in path)}", body, query)
+        return self._send(method, f"{BASE}/{'/'.join(quote(part, safe='@') for part in path)}", body, query)
 
     def scim(self, resource: str, **query: str) -> Any:
         """Reads the server's directory of users."""
@@ -113,7 +113,7 @@ class UnityClient:
         """An empty page can still be followed by another."""
         while True:
             page = self.call("GET", kind, body=None, **query)
-            yield from page.get(kind) or ()
+            yield from page.get(list_key(kind)) or ()
             if not page.get("next_page_token"):
                 return
             query["page_token"] = page["next_page_token"]

@@ -1,0 +1,125 @@
+"""What the steps for functions and volumes look for in any target, and do. The journal says which are catalift's."""
+
+from msgspec.structs import replace
+
+from catalift.apply.volume_sync import VolumeSync, checksum
+from catalift.apply.workshop import Workshop
+from catalift.model import locations, text
+from catalift.model.catalog import seal_of
+from catalift.model.errors import CataliftError
+from catalift.model.objects import Unmarked, Volume
+from catalift.model.status import Proof
+from catalift.model.steps import CreateFunction, CreateVolume, DropUnmarked, UnmarkedStep
+from catalift.model.volume_files import Tree
+from catalift.sources.unity import files_of
+from catalift.storage import files
+from catalift.targets import Registry, statements
+from catalift.targets.databricks import Databricks
+
+_BY_HAND = "If it is not needed, remove it by hand"
+
+
+class _Definition:
+    """One function or volume in the target, which should be ``step.made``."""
+
+    def __init__(self, step: UnmarkedStep, shop: Workshop) -> None:
+        self._step, self._shop = step, shop
+        self.found: Unmarked | None = None
+        self.is_level = self.is_ours = False
+
+    def read_back(self) -> bool:
+        made = self._step.made
+        self.found = self._shop.target.get_unmarked(made.kind, made.full_name)
+        seal = self.found and seal_of(self.found)
+        self.is_level, self.is_ours = seal == seal_of(made), seal in self._shop.ledger.seals(self._step.id)
+        has_files = isinstance(self._step, CreateVolume) and self._step.source.managed
+        if self.found and not self.is_ours and (has_files or not self.is_level):
+            raise CataliftError(f"{made.full_name} exists, and is not as catalift wrote it", "Run plan again")
+        return self.is_level
+
+    def write(self) -> None:
+        target, exists = self._shop.target, self.found is not None
+        if self.is_level:
+            return
+        if isinstance(target, Registry):
+            target.put_unmarked(self._step.made, replace=exists)
+        else:
+            assert isinstance(target, Databricks)
+            target.session.run(statements.unmarked_creation(replace(self._step, replaces=exists)))
+
+
+class FunctionCreation:
+    def __init__(self, step: CreateFunction, shop: Workshop) -> None:
+        self._definition = _Definition(step, shop)
+
+    def look(self) -> Proof | None:
+        return Proof("has the planned signature and body") if self._definition.read_back() else None
+
+    def do(self) -> None:
+        self._definition.write()
+
+
+class VolumeCreation:
+    def __init__(self, step: CreateVolume, shop: Workshop) -> None:
+        self._step, self._shop, self._definition = step, shop, _Definition(step, shop)
+        self._copy, self._sync = _files_in_target(step.made, shop), None
+        if step.source.managed:
+            self._sync = VolumeSync(step.id, files_of(step.source, shop.source_workspace), self._copy, shop)
+
+    def look(self) -> Proof | None:
+        is_level, place = self._definition.read_back(), locations.for_user(self._step.made.location or "")
+        if self._sync is None:
+            return Proof(f"is registered at {place}") if is_level else None
+        if place and not self._definition.found and self._copy.stamps().keys() - self._shop.ledger.files(self._step.id):
+            raise CataliftError(f"{place} holds files that catalift did not write", "Move them away")
+        proof = self._sync.look() if place or self._definition.found else None
+        return proof if is_level else None
+
+    def do(self) -> None:
+        self._definition.write()
+        if self._sync:
+            self._sync.do()
+
+
+class UnmarkedRemoval:
+    def __init__(self, step: DropUnmarked, shop: Workshop) -> None:
+        self._step, self._shop = step, shop
+        self._exists = False
+        self._paths: list[str] = []
+
+    def look(self) -> Proof | None:
+        step, made = self._step, self._step.made
+        found = self._shop.target.get_unmarked(made.kind, made.full_name)
+        if found and seal_of(found) not in step.seals:
+            raise CataliftError(f"someone else has changed {made.full_name}", _BY_HAND)
+        self._exists = found is not None
+        has_files = isinstance(made, Volume) and step.copied_from and (found or made.location)
+        self._paths = self._our_files(made) if isinstance(made, Volume) and has_files else []
+        if self._exists or self._paths:
+            return None
+        self._shop.ledger.note(step.id, dict.fromkeys(self._shop.ledger.files(step.id)))
+        return Proof("is removed")
+
+    def _our_files(self, volume: Volume) -> list[str]:
+        tree, known = _files_in_target(volume, self._shop), self._shop.ledger.files(self._step.id)
+        paths = sorted(tree.stamps())
+        ours = self._shop.spread(lambda path: path in known and checksum(tree, path) in known[path].written, paths)
+        if theirs := [path for path, is_ours in zip(paths, ours, strict=True) if not is_ours]:
+            raise CataliftError(f"someone else has written {text.some(theirs, 3)} in its copy", _BY_HAND)
+        # The inventory may be older than the moment that someone emptied the source.
+        source = self._step.copied_from
+        if paths and source and not files_of(source, self._shop.source_workspace).stamps():
+            raise CataliftError("its source has no files any more, so its copy is all that is left", _BY_HAND)
+        return paths
+
+    def do(self) -> None:
+        made = self._step.made
+        if self._exists:
+            self._shop.target.delete_unmarked(made.kind, made.full_name)
+        if isinstance(made, Volume) and made.location and self._step.copied_from:
+            list(self._shop.spread(_files_in_target(made, self._shop).remove, self._paths))
+            files.prune(made.location)
+
+
+def _files_in_target(volume: Volume, shop: Workshop) -> Tree:
+    return files_of(volume, shop.target.workspace if isinstance(shop.target, Databricks) else None)

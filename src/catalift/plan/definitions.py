@@ -1,0 +1,162 @@
+"""The text of a view or a SQL function in the target: where each name and path in it will be."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+from msgspec.structs import replace
+
+from catalift.model import locations
+from catalift.model.errors import CataliftError
+from catalift.model.inventory import Inventory
+from catalift.model.names import FullName, tagged
+from catalift.model.objects import Column, Function, Relation, View
+from catalift.model.plans import Choices
+from catalift.model.relocation import Relocation, volume_path
+from catalift.plan.destination import Destination
+from catalift.plan.drafts import Draft
+from catalift.plan.naming import Naming
+from catalift.plan.tables import Places, source_places
+from catalift.plan.unmarked import check_name
+from catalift.sql.views import ViewText, analyse, analyse_routine
+
+
+class Definitions:
+    """Its methods raise ``CataliftError`` with the reason why an object cannot go."""
+
+    def __init__(
+        self, drafts: list[Draft], inventory: Inventory, choices: Choices, naming: Naming, to: Destination
+    ) -> None:
+        # Of two names that differ only in case, both are blocked.
+        self.drafts = {draft.tagged_key: draft for draft in drafts if draft.source.kind != "model"}
+        self._inventory, self._naming, self._to = inventory, naming, to
+        self._catalog = inventory.catalog.lower()
+        self._relocation = Relocation(choices.rewrites)
+        self._migrated: dict[str, list[FullName]] = defaultdict(list)
+        for name, held in to.holdings.entries.items() if to.holdings else ():
+            catalog, _, key = (held.upgraded_from or "").partition(".")
+            if catalog == self._catalog and (held.origin is None or held.origin.is_from(inventory.source)):
+                self._migrated[key].append(name)
+        for undo in to.journalled.values():
+            if to.holdings and undo.target in to.holdings.unmarked:
+                self._migrated[tagged(undo.key.lower(), undo.made.kind)].append(undo.target)
+
+    def read(self, draft: Draft) -> list[ViewText]:
+        item = draft.source
+        assert isinstance(item, View | Function)
+        texts = [analyse(item)] if isinstance(item, View) else analyse_routine(item)
+        for text in texts:
+            if text.time_travel:
+                raise CataliftError(
+                    "reads an earlier version of a table, which a copy does not have",
+                    f"Create this {item.kind} yourself, once what it needs is in Unity Catalog",
+                )
+            for path in text.paths:
+                self._check_path(path)
+        return texts
+
+    def _check_path(self, path: str) -> None:
+        """In a catalog's copy, a path may stay only if it leads to none of the source's own data."""
+        if not self._inventory.is_unity:
+            raise CataliftError(
+                f"reads the files at {path} directly", "Register them as a table, and have it read that"
+            )
+        if not self._relocation.prefix_of(path) and (owner := self._sources.overlapping(locations.normalize(path))):
+            raise CataliftError(f"reads the files of {owner} at {path}", "Pass --rewrite-location for them")
+
+    @cached_property
+    def _sources(self) -> Places:
+        return Places(source_places(self._inventory))
+
+    def needs(self, texts: list[ViewText]) -> list[str]:
+        """The tagged keys of all that they read or call."""
+        return [self._key(parent) for parent in self._parents(texts)]
+
+    def _key(self, name: FullName) -> str:
+        return f"{name.schema}.{name.name}" if name.catalog == self._catalog else str(name)
+
+    def _parents(self, texts: list[ViewText]) -> list[FullName]:
+        return list(dict.fromkeys(parent for text in texts for parent in (*text.parents, *self._calls(text))))
+
+    def _calls(self, text: ViewText) -> Iterator[FullName]:
+        """To the source's functions. A bare name that is none of them is taken for a built-in's."""
+        for name, is_sure in text.functions.items():
+            key = self._key(function := name.tagged("function"))
+            if name.catalog == self._catalog and (is_sure or key in self.drafts or key in self._migrated):
+                yield function
+
+    def settle(self, draft: Draft, texts: list[ViewText]) -> None:
+        assert draft.target is not None
+        parents = self._parents(texts)
+        names = {parent: self._target_of(parent, draft) for parent in parents}
+        sources = {name: self.drafts.get(self._key(parent)) for parent, name in names.items()}
+        volumes: dict[FullName, None] = {}
+        move = partial(self._move, draft, volumes) if self._inventory.is_unity else None
+        draft.text, *defaults = (text.rewrite(names, lambda name: _columns_of(sources[name]), move) for text in texts)
+        draft.parents = (*names.values(), *volumes)
+        shown = ", ".join(map(self._key, parents[:3])) + (" and more" if len(parents) > 3 else "")
+        draft.choose("view" if isinstance(draft.source, View) else "function", f"reads {shown or 'no table'}")
+        if isinstance(draft.source, Function):
+            draft.made = _made(draft.source, draft.target.untagged()[1], texts[0], draft.text, iter(defaults))
+            check_name(draft, self._to)
+
+    def _move(self, reader: Draft, volumes: dict[FullName, None], path: str) -> tuple[str, str] | None:
+        """Notes each of the source's volumes that a path leads into."""
+        found = volume_path(path)
+        if (moved := self._relocation.prefix_of(path)) or not found or found[1][0].lower() != self._catalog:
+            return moved
+        root, parts = found
+        name = FullName(*(*parts, "", "")[:3]).lower().tagged("volume")
+        if self._key(name) in self.drafts or self._key(name) in self._migrated:
+            volume = self._target_of(name, reader)
+            volumes[volume] = None
+            return root + "/".join(parts), root + "/".join(volume.untagged()[1])
+        # The rest of the path may be a glob, or be put together when the query runs.
+        assert reader.target is not None
+        catalog = self._naming.catalogs.get(name.schema, self._naming.catalog) or reader.target.catalog
+        return root + parts[0], root + catalog
+
+    def _target_of(self, parent: FullName, reader: Draft) -> FullName:
+        assert reader.target is not None
+        key, holdings = self._key(parent), self._to.holdings
+        draft, (kind, name) = self.drafts.get(key), parent.untagged()
+        if parent.catalog != self._catalog:
+            if holdings is None or parent in holdings.entries or self._is_unlisted(parent):
+                return parent
+            raise CataliftError(f"reads {parent}, which is not in the target")
+        if draft and draft.target and (draft.goes or draft.held or draft.strategy == "skip"):
+            return draft.target
+        shown = f"{name.schema}.{name.name}"
+        needs = {"function": f"calls the function {shown}", "volume": f"reads the volume {shown}"}.get(kind or "")
+        needs = needs or f"reads {shown}"
+        if draft is None and self._inventory.selection.has(name.schema, name.name):
+            raise CataliftError(f"{needs}, which is not in the metastore")
+        # What this run leaves out may have gone in an earlier one.
+        earlier = self._migrated.get(key, [])
+        if len(nearest := [found for found in earlier if found.catalog == reader.target.catalog] or earlier) == 1:
+            return nearest[0]
+        if draft and draft.strategy == "blocked":
+            raise CataliftError(f"{needs}, which is blocked", f"Mend {shown} first")
+        why = draft.reason if draft else "is left out by --include or --exclude"
+        raise CataliftError(f"{needs}, which {why}", f"Migrate {shown} with it, or before it")
+
+    def _is_unlisted(self, name: FullName) -> bool:
+        """Databricks has system, shared and federated catalogs, which are not read. It resolves their names itself."""
+        holdings = self._to.holdings
+        listed = holdings is not None and name.catalog in holdings.catalogs
+        return self._inventory.is_unity and self._to.rules.reads is None and not listed
+
+
+def _made(source: Function, name: FullName, body: ViewText, text: str, defaults: Iterator[str]) -> Function:
+    assert source.routine is not None
+    if name.name != source.name.lower() and body.qualifies_by(source.name):
+        raise CataliftError(f"writes a parameter as {source.name}.NAME, so cannot be renamed", "Keep its name")
+    parameters = tuple(replace(p, default=next(defaults)) if p.default else p for p in source.routine.parameters)
+    routine = replace(source.routine, body=text, parameters=parameters)
+    return Function(name.schema, name.name, routine=routine, comment=source.comment, catalog=name.catalog)
+
+
+def _columns_of(draft: Draft | None) -> Sequence[Column]:
+    if draft is None or not isinstance(draft.source, Relation):
+        raise CataliftError("needs the columns of a table that was not assessed", "Assess its tables with it")
+    return draft.source.columns

@@ -1,0 +1,28 @@
+"""How each volume is made in the target."""
+
+from catalift.model.objects import Volume
+from catalift.plan.destination import Destination
+from catalift.plan.drafts import Draft
+from catalift.plan.unmarked import check_name
+
+
+def choose_strategies(drafts: list[Draft]) -> None:
+    for draft in drafts:
+        if isinstance(draft.source, Volume) and draft.goes:
+            managed, external = (
+                "is managed, so its files are copied",
+                "is external, so only its new place is registered",
+            )
+            draft.choose("volume", managed if draft.source.managed else external)
+
+
+def settle(drafts: list[Draft], to: Destination) -> list[Draft]:
+    """Once they have their places. Returns those that go."""
+    volumes = [draft for draft in drafts if draft.strategy == "volume"]
+    for draft in volumes:
+        assert draft.target is not None
+        assert isinstance(draft.source, Volume)
+        catalog, schema, name = draft.target.untagged()[1]
+        draft.made = Volume(schema, name, draft.location is None, draft.location, draft.source.comment, catalog=catalog)
+        check_name(draft, to)
+    return [draft for draft in volumes if draft.goes]

@@ -1,0 +1,103 @@
+"""One catalog of a Unity Catalog as a source: on the open-source server, or on Databricks."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import cached_property, partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from catalift.engines.sessions import Session, StatementError, open_session
+from catalift.model.catalog import is_mark
+from catalift.model.errors import FatalError, suggest
+from catalift.model.names import NAMESPACES, Selection
+from catalift.model.objects import HiveObject, InSchema, Model, Schema, Table, Volume
+from catalift.model.secrets import redact_values
+from catalift.model.volume_files import Tree
+from catalift.sources.catalog_objects import relation_of, with_files
+from catalift.sql.quoting import spark_name
+from catalift.storage.trees import FolderTree
+from catalift.workspace.addresses import Address, identity, is_databricks
+from catalift.workspace.client import Workspace, open_workspace
+from catalift.workspace.files_api import VolumeTree
+from catalift.workspace.unity_api import Rest, UnityApi, WorkspaceRest, entry_of
+from catalift.workspace.unity_client import UnityClient
+
+_THREADS = 8
+
+
+def no_such_catalog(catalog: str, place: str, known: list[str]) -> FatalError:
+    return FatalError(f"There is no catalog {catalog} in {place}", suggest(catalog, known) or "Check --source-catalog")
+
+
+def files_of(volume: Volume, workspace: Workspace | None) -> Tree:
+    return VolumeTree(workspace, volume.full_name) if workspace else FolderTree(volume.location or "")
+
+
+class UnitySource:
+    def __init__(self, place: str, catalog: str, token: str | None) -> None:
+        self._place, self._token = place, token
+        self._catalog = catalog.lower() if is_databricks(place) else catalog
+
+    @cached_property
+    def address(self) -> str:
+        if not is_databricks(self._place):
+            return f"{UnityClient(self._place, None, 'source').address}#{self._catalog}"
+        if (given := Address.parse(self._place)).host:
+            return f"{identity(given.profile, given.host)}#{self._catalog}"
+        with closing(open_workspace(self._place)) as workspace:
+            return f"{workspace.address}#{self._catalog}"
+
+    def read(self, selection: Selection) -> Iterator[HiveObject]:
+        if not is_databricks(self._place):
+            with closing(UnityClient(self._place, self._token, "source")) as client:
+                yield from self._read(client, selection, partial(_completed, None, None))
+            return
+        with closing(open_workspace(self._place)) as workspace, closing(open_session(workspace)) as session:
+            yield from self._read(WorkspaceRest(workspace), selection, partial(_completed, workspace, session))
+
+    def _read(self, rest: Rest, selection: Selection, complete: Callable[[InSchema], InSchema]) -> Iterator[HiveObject]:
+        api = UnityApi(rest)
+        if rest.find("catalogs", self._catalog) is None:
+            raise no_such_catalog(self._catalog, self.address.partition("#")[0], api.catalogs())
+        metastore = api.metastore()
+        pool = ThreadPoolExecutor(_THREADS)
+        try:
+            for info in list(rest.pages("schemas", catalog_name=self._catalog)):
+                if info["name"] != "information_schema" and selection.may_have(info["name"]):
+                    yield _schema(info, metastore)
+                    held = _contents(rest, self._catalog, info["name"])
+                    yield from pool.map(complete, [item for item in held if selection.has(item.schema, item.name)])
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _schema(info: dict[str, Any], metastore: str) -> Schema:
+    properties = {key: value for key, value in (info.get("properties") or {}).items() if not is_mark(key)}
+    # Databricks repeats the owner here, and refuses it as a property.
+    properties.pop("owner", None)
+    described = info.get("comment") or None, info.get("owner"), redact_values(properties)
+    return Schema(info["name"], None, *described, catalog=info["catalog_name"], metastore=metastore)
+
+
+def _contents(rest: Rest, catalog: str, schema: str) -> Iterator[InSchema]:
+    for info in rest.pages("tables", catalog_name=catalog, schema_name=schema):
+        yield relation_of(entry_of(info), info)
+    for kind in NAMESPACES:
+        yield from UnityApi(rest).list_unmarked(kind, catalog, schema)
+    for info in rest.pages("models", catalog_name=catalog, schema_name=schema):
+        yield Model(schema, info["name"], info.get("owner"), catalog=catalog)
+
+
+def _completed(workspace: Workspace | None, session: Session | None, item: InSchema) -> InSchema:
+    """With what no listing says: whether its data has changed."""
+    if isinstance(item, Volume):
+        return with_files(item, files_of(item, workspace))
+    if session and isinstance(item, Table) and item.format == "delta" and not (item.special or item.problem):
+        try:
+            newest = session.run(f"DESCRIBE HISTORY {spark_name(*item.full_name)} LIMIT 1").as_dicts()[0]
+        except StatementError as error:
+            return replace(item, problem=f"cannot be read: {error.cause}")
+        return replace(item, data_version=f"{item.created}/{newest['version']}")
+    return item
