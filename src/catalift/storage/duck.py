@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 import weakref
 from datetime import UTC, datetime
 from typing import Any
@@ -40,19 +41,20 @@ class _Stores(AbstractFileSystem):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self._sizes: dict[str, int] = {}
+        # DuckDB opens a file up to three times for one scan, and each time would be a request or two.
+        self._in_use: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
-    def _location(self, path: str) -> str:
-        return unquote(self._strip_protocol(path))
-
-    def _open(self, path: str, mode: str = "rb", **_: Any) -> Any:
-        file = files.open_input(self._location(path))
-        self._sizes[self._location(path)] = file.size()
+    def _file(self, path: str) -> Any:
+        location = unquote(self._strip_protocol(path))
+        if (file := self._in_use.get(location)) is None:
+            file = self._in_use[location] = files.open_input(location)
         return file
 
+    def _open(self, path: str, mode: str = "rb", **_: Any) -> "_Handle":
+        return _Handle(self._file(path))
+
     def size(self, path: str) -> int:
-        """DuckDB asks only about a file that it has opened, so this takes no request."""
-        return self._sizes[self._location(path)]
+        return int(self._file(path).size())
 
     def modified(self, path: str) -> datetime:
         """It serves only DuckDB's caches, which are off."""
@@ -64,3 +66,33 @@ class _Stores(AbstractFileSystem):  # type: ignore[misc]
 
     def info(self, path: str, **_: Any) -> dict[str, Any]:
         return {"name": path, "type": "file"}
+
+
+class _Handle:
+    """DuckDB seeks and then reads on one handle from several threads at once, so each thread's seek is kept apart."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self._position = 0
+        self._sought: dict[int, int] = {}
+
+    def seek(self, position: int) -> None:
+        self._position = self._sought[threading.get_ident()] = position
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int) -> bytes:
+        start = self._sought.pop(threading.get_ident(), None)
+        if start is None:
+            # Text is read from end to end, by whichever thread is free.
+            start = self._position
+            self._sought.clear()
+        size = min(size, self._file.size() - start)
+        data = bytes(self._file.read_at(size, start)) if size > 0 else b""
+        self._position = start + len(data)
+        return data
+
+    def close(self) -> None:
+        """The file closes when its last handle lets go."""
+        self._file = None
