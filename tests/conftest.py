@@ -8,7 +8,9 @@ from catalift.storage import stores
 from tests.databricks.compute import spark_sessions
 from tests.databricks.workspace import databricks_workspace
 from tests.servers.azure import azurite
+from tests.servers.gcs import gcs_emulator
 from tests.servers.hive import hive_metastore
+from tests.servers.mariadb import mariadb_server
 from tests.servers.mysql import mysql_server
 from tests.servers.postgres import postgres_server
 from tests.servers.process import ENVIRONMENT, HOST, free_port
@@ -18,7 +20,7 @@ from tests.servers.unity import unity_catalog
 from tests.support import Estate
 
 SERVERS = {"glue", "realm", "postgres", "mysql", "hive", "hive3", "spark", "spark_address", "unity", "unity_open"}
-SERVERS |= {"mariadb", "s3_server", "azure_server"}
+SERVERS |= {"mariadb", "s3_server", "azure_server", "gcs_server"}
 # What a developer's shell may hold that leads to a real cloud or cluster.
 LOGINS = ("AWS_", "AZURE_", "GOOGLE_", "STORAGE_EMULATOR_", "HADOOP_", "ARROW_LIBHDFS_", "CLASSPATH")
 
@@ -89,6 +91,18 @@ def azure(azure_server, sign_in):
 
 
 @pytest.fixture(scope="session")
+def gcs_server():
+    with gcs_emulator() as server:
+        yield server
+
+
+@pytest.fixture
+def gcs(gcs_server, sign_in):
+    sign_in(gcs_server.environment)
+    return gcs_server
+
+
+@pytest.fixture(scope="session")
 def postgres():
     with postgres_server() as server:
         yield server
@@ -101,14 +115,14 @@ def mysql():
 
 
 @pytest.fixture(scope="session")
-def mariadb(mysql):
-    """MySQL stands in for MariaDB, whose server conda-forge does not carry."""
-    return mysql
+def mariadb():
+    with mariadb_server() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
-def hive(postgres):
-    with hive_metastore(postgres.create_database(), "2.3") as metastore:
+def hive(postgres, s3_server):
+    with hive_metastore(postgres.create_database(), "2.3", s3=s3_server) as metastore:
         yield metastore
 
 

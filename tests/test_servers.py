@@ -141,3 +141,9 @@ def test_a_broken_download_starts_afresh_and_a_finished_one_is_kept(tmp_path, mo
     folder = cache.cached("tool", "1.0", lambda folder: (folder / "whole").touch())
     assert cache.cached("tool", "1.0", broken) == folder
     assert [path.name for path in folder.glob("[!.]*")] == ["whole"]
+
+
+def test_mariadb_is_not_mysql(mariadb):
+    with mariadb.connect(mariadb.create_database().name) as connection, connection.cursor() as cursor:
+        cursor.execute("SELECT VERSION()")
+        assert "MariaDB" in cursor.fetchone()[0]

@@ -13,7 +13,7 @@ def cloud(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["disk", *CLOUDS])
+@pytest.fixture(params=["disk", *CLOUDS, pytest.param("gcs", marks=pytest.mark.servers)])
 def root(request, tmp_path):
     """An empty folder or bucket."""
     if request.param == "disk":

@@ -11,6 +11,7 @@ import pytest
 
 from catalift.sql.quoting import string
 from catalift.storage import duck, files, stores
+from tests.cloud.conftest import CLOUDS
 from tests.support import url
 
 ODD = "day=2024-01-01 10%3A00/é+[x]#?&.csv"
@@ -80,6 +81,8 @@ def test_what_is_missing_is_not_found(root):
     assert files.names_in(missing) == files.walk(root) == []
 
 
+# The emulator of GCS knows no preconditions.
+@pytest.mark.parametrize("root", ["disk", *CLOUDS], indirect=True)
 def test_one_of_many_exclusive_writers_wins(root):
     location, start = f"{root}/_delta_log/0.json", threading.Barrier(6)
 
@@ -126,6 +129,15 @@ def test_duckdb_reads_it(root, rows):
         query = f"SELECT sum(id) FROM read_parquet({string(files.path_of(location))}, hive_partitioning = false)"
         assert cursor.execute(query).fetchall() == [(sum(range(rows)),)]
         assert cursor.execute(f"FROM read_csv({string(files.path_of(f'{root}/t.csv'))})").fetchall() == [(1, 2)]
+
+
+def test_duckdb_reads_parts_of_one_file_side_by_side(s3):
+    location, rows = f"{s3.create_bucket()}/t.parquet", 400_000
+    with files.writing(location) as draft:
+        pq.write_table(pa.table({"id": range(rows)}), draft, row_group_size=2000, compression="none")
+    with closing(duck.connect()) as connection:
+        query = f"SELECT count(*) FROM read_parquet({string(files.path_of(location))}) WHERE id = file_row_number"
+        assert [connection.execute(query).fetchone() for _ in range(3)] == [(rows,)] * 3
 
 
 def test_a_large_file_streams_from_store_to_store(s3, azure, tmp_path):

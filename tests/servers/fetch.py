@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.servers import azure, hive, java, kerberos, mysql, postgres, s3, spark, unity
+from tests.servers import azure, hive, java, kerberos, mariadb, mysql, postgres, s3, spark, unity
 
 DOWNLOADS = (
     kerberos.PROGRAMS,
@@ -14,7 +14,9 @@ DOWNLOADS = (
     postgres.JARS,
     mysql.PROGRAMS,
     mysql.JARS,
+    mariadb.PACKAGES,
     s3.PROGRAMS,
+    s3.JARS,
     azure.PACKAGE,
 )
 

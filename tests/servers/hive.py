@@ -11,6 +11,8 @@ from tests.servers import java
 from tests.servers.database import Database
 from tests.servers.maven import Jars
 from tests.servers.process import HOST, free_port, listening, run, scratch, serve
+from tests.servers.s3 import JARS as S3_JARS
+from tests.servers.s3 import S3
 from tests.servers.spark import BUNDLED_JARS
 
 Version = Literal["2.3", "3.1"]
@@ -53,6 +55,7 @@ class Metastore:
     database: Database
     warehouse: Path
     log: Path
+    s3: S3 | None
 
     @property
     def address(self) -> str:
@@ -72,8 +75,12 @@ def hive_metastore(
     settings: Mapping[str, str] = {},
     hadoop: Mapping[str, str] = {},
     krb5_conf: Path | None = None,
+    s3: S3 | None = None,
 ) -> Iterator[Metastore]:
-    """Serve `database`, which is empty or already holds a metastore of this version."""
+    """Serve `database`, which is empty or already holds a metastore of this version.
+
+    With `s3`, it and any Spark that is started on it can keep tables on that server.
+    """
     with scratch("hive") as folder, free_port() as port:
         warehouse = warehouse or folder / "warehouse"
         warehouse.mkdir(parents=True, exist_ok=True)
@@ -86,15 +93,17 @@ def hive_metastore(
         site = (
             SETTINGS | (SETTINGS_3 if version == "3.1" else {}) | {"hive.metastore.warehouse.dir": f"file:{warehouse}"}
         )
-        (folder / "hive-site.xml").write_text(_xml({**site, **connection, **settings}))
+        (folder / "hive-site.xml").write_text(
+            _xml({**site, **connection, **(s3.hadoop_settings if s3 else {}), **settings})
+        )
         (folder / "core-site.xml").write_text(_xml(hadoop))
-        class_path = [folder, *database.driver.jars.fetch(), *_jars(version)]
+        class_path = [folder, *database.driver.jars.fetch(), *_jars(version), *(S3_JARS.fetch() if s3 else ())]
         _create_missing_tables(connection, class_path, folder)
         command = [*java.command("org.apache.hadoop.hive.metastore.HiveMetaStore", class_path, folder), "-p", str(port)]
         if krb5_conf:
             command.insert(1, f"-Djava.security.krb5.conf={krb5_conf}")
         with serve(f"Hive {version}", command, folder, ready=lambda: listening(port), env=java.environment()) as log:
-            yield Metastore(port, database, warehouse, log)
+            yield Metastore(port, database, warehouse, log, s3)
 
 
 def _create_missing_tables(connection: Mapping[str, str], class_path: list[Path], folder: Path) -> None:

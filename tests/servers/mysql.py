@@ -1,4 +1,4 @@
-"""MySQL. It stands in for MariaDB too, whose server conda-forge does not carry."""
+"""MySQL."""
 
 import os
 import uuid
@@ -17,6 +17,7 @@ PROGRAMS = Programs("mysql", ("mysql-server==9.6.0",))
 # From the type descriptions of later drivers, Hive builds invalid CREATE TABLE statements.
 JARS = Jars("mysql-jdbc", ("mysql:mysql-connector-java:5.1.49",), without=("*:*",))
 DRIVER = JdbcDriver("com.mysql.jdbc.Driver", JARS, "?useSSL=false&allowPublicKeyRetrieval=true")
+USERS = f"CREATE USER {USER} IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO {USER} WITH GRANT OPTION;\n"
 SETTINGS = (
     "--skip-log-bin",
     "--performance-schema=OFF",
@@ -52,9 +53,7 @@ def mysql_server() -> Iterator[MySql]:
         if os.geteuid() == 0:
             mysqld.append("--user=root")
         users = folder / "users.sql"
-        users.write_text(
-            f"CREATE USER {USER} IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO {USER} WITH GRANT OPTION;\n"
-        )
+        users.write_text(USERS)
         run([*mysqld, "--initialize", f"--init-file={users}"], folder)
         network = [f"--bind-address={HOST}", f"--port={port}", "--socket=mysql.sock", "--mysqlx=OFF"]
         with serve("MySQL", [*mysqld, *network], folder, ready=lambda: listening(port)):

@@ -11,9 +11,28 @@ from typing import Any
 
 from tests.servers.conda import Programs
 from tests.servers.database import PASSWORD, USER
+from tests.servers.maven import Jars
 from tests.servers.process import HOST, free_port, listening, scratch, serve
 
 PROGRAMS = Programs("seaweedfs", ("seaweedfs==4.18",))
+# Hadoop's S3 client, with the few parts of Amazon's SDK that it uses in place of the whole bundle.
+JARS = Jars(
+    "s3a",
+    (
+        "org.apache.hadoop:hadoop-aws:3.5.0",
+        *(
+            f"software.amazon.awssdk:{part}:2.35.4"
+            for part in ("s3", "s3-transfer-manager", "sts", "apache-client", "netty-nio-client")
+        ),
+    ),
+    without=(
+        "software.amazon.awssdk:bundle",
+        "io.netty:*",
+        "org.slf4j:*",
+        "org.apache.httpcomponents:*",
+        "commons-codec:*",
+    ),
+)
 REGION = "us-east-1"
 # Each service also listens for gRPC, this far above its port.
 GRPC = 10_000
@@ -43,6 +62,22 @@ class S3:
         """The variables that lead a client here."""
         keys = {"AWS_ACCESS_KEY_ID": USER, "AWS_SECRET_ACCESS_KEY": PASSWORD}
         return keys | {"AWS_ENDPOINT_URL_S3": self.endpoint, "AWS_DEFAULT_REGION": REGION}
+
+    @property
+    def hadoop_settings(self) -> dict[str, str]:
+        """For `s3a://` and `s3://` alike, given `JARS`."""
+        return {
+            "fs.s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
+            "fs.AbstractFileSystem.s3.impl": "org.apache.hadoop.fs.s3a.S3A",
+            "fs.s3a.endpoint": self.endpoint,
+            "fs.s3a.endpoint.region": REGION,
+            "fs.s3a.path.style.access": "true",
+            "fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+            "fs.s3a.access.key": USER,
+            "fs.s3a.secret.key": PASSWORD,
+            "fs.s3a.input.stream.type": "classic",
+            "fs.s3a.fast.upload.buffer": "array",
+        }
 
     @cached_property
     def client(self) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from unittest.mock import patch
 
-from tests.servers import java
+from tests.servers import java, s3
 from tests.servers.maven import Jars
 from tests.servers.process import ENVIRONMENT, HOST, free_port, listening, scratch, serve
 
@@ -94,7 +94,11 @@ def classic_session(metastore: "Metastore", settings: Mapping[str, str] = {}) ->
 
 def _settings(metastore: "Metastore", folder: Path) -> dict[str, str]:
     jars = [str(jar) for jar in JARS.fetch() if any(group in str(jar) for group in GROUPS)]
-    return SETTINGS | {
+    settings = dict(SETTINGS)
+    if metastore.s3:
+        jars += map(str, s3.JARS.fetch())
+        settings |= {f"spark.hadoop.{name}": value for name, value in metastore.s3.hadoop_settings.items()}
+    return settings | {
         "spark.driver.extraClassPath": os.pathsep.join(jars),
         "spark.driver.defaultJavaOptions": " ".join(f'"{flag}"' for flag in java.flags(folder)),
         "spark.hadoop.hive.metastore.uris": metastore.address,

@@ -20,6 +20,12 @@ def own_hive(mysql):
 
 
 @pytest.fixture(scope="package")
+def hive_on_mariadb(mariadb):
+    with hive_metastore(mariadb.create_database()) as metastore:
+        yield metastore
+
+
+@pytest.fixture(scope="package")
 def _glue():
     with glue_server() as server:
         yield server
@@ -42,12 +48,12 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def addresses(spark, hive, hive3, own_hive, postgres, _glue, folder):
+def addresses(spark, hive, hive3, own_hive, hive_on_mariadb, postgres, _glue, folder):
     """The same estate behind every back end."""
     with admin(hive) as first:
         estate.create_with_spark(spark, first, folder)
         estate.create_with_hive(first, folder / "hive")
-        for metastore in hive3, own_hive:
+        for metastore in hive3, own_hive, hive_on_mariadb:
             with admin(metastore) as other:
                 for schema in estate.SPARK, estate.HIVE:
                     copy_schema(schema, first, other)
@@ -62,6 +68,7 @@ def addresses(spark, hive, hive3, own_hive, postgres, _glue, folder):
         "postgresql-2.3": hive.database_url,
         "postgresql-3.1": hive3.database_url,
         "mysql": own_hive.database_url,
+        "mariadb": hive_on_mariadb.database_url.replace("mysql", "mariadb", 1),
         "sqlite": f"sqlite:///{folder}/metastore.db",
         "glue": f"glue://{REGION}",
     }

@@ -13,7 +13,7 @@ from catalift.sources.formats import HIVE_FORMATS
 from tests.sources.estate import HIVE, ODD_VALUES, SECRET, SPARK
 from tests.sources.reading import read
 
-BACK_ENDS = ["thrift-2.3", "thrift-3.1", "postgresql-2.3", "postgresql-3.1", "mysql", "sqlite", "glue"]
+BACK_ENDS = ["thrift-2.3", "thrift-3.1", "postgresql-2.3", "postgresql-3.1", "mysql", "mariadb", "sqlite", "glue"]
 # Spark takes a Delta table's columns from its log, and cannot load the other two.
 NOT_FROM_THE_METASTORE = {f"{SPARK}.lake", f"{HIVE}.torn", f"{HIVE}.keyed"}
 

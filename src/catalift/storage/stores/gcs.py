@@ -2,15 +2,15 @@
 
 import datetime
 import os
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import IO, Any, Self
 from urllib.parse import urlsplit
 
 from pyarrow.fs import GcsFileSystem
 
 from catalift.model.errors import needs_extra
-from catalift.storage.stores import CHUNK, DeniedError, LoginError, Store
-from catalift.storage.stores.remote import Fault, Remote, size_of
+from catalift.storage.stores import CHUNK, File, LoginError, Store
+from catalift.storage.stores.remote import Fault, Remote, key_of, size_of
 
 with needs_extra("gcs", LoginError):
     from google.cloud.storage import Client
@@ -48,11 +48,19 @@ class Gcs(Remote):
     def filesystem(self) -> Any:
         return self._filesystem
 
-    def checked(self) -> Self:
-        """To pyarrow, a missing bucket is a missing folder."""
-        with suppress(DeniedError), self.explained(self.root):
-            list(self._bucket.list_blobs(max_results=1, retry=self._retry))
-        return self
+    def listing(self, folder: str, recursive: bool) -> Iterable[File | str]:
+        """pyarrow's does not tell a missing bucket from a missing folder, nor either from any other fault."""
+        prefix = key_of(folder) and f"{key_of(folder)}/"
+        pages = self._bucket.list_blobs(prefix=prefix, delimiter=None if recursive else "/", retry=self._retry)
+        blobs = {blob.name: blob for blob in pages}
+        if prefix and not (blobs or pages.prefixes):
+            raise FileNotFoundError
+        for name in (blobs.keys() | pages.prefixes) - {prefix}:
+            location = f"{folder}/{name.removeprefix(prefix).rstrip('/')}"
+            if name.endswith("/"):
+                yield location
+            else:
+                yield File(location, blobs[name].size, int(blobs[name].updated.timestamp() * 1000) * 10**6)
 
     def upload(self, stream: IO[bytes], key: str, exclusive: bool) -> None:
         self._bucket.blob(key, chunk_size=CHUNK).upload_from_file(
