@@ -31,10 +31,9 @@ class Glue:
 
     @property
     def environment(self) -> dict[str, str]:
-        """The variables that lead a client here, and keep the user's own AWS settings out."""
+        """The variables that lead a client here."""
         keys = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
-        no_files = {"AWS_CONFIG_FILE": "/dev/null", "AWS_SHARED_CREDENTIALS_FILE": "/dev/null"}
-        return ENVIRONMENT | keys | no_files | {"AWS_ENDPOINT_URL": self.endpoint}
+        return ENVIRONMENT | keys | {"AWS_ENDPOINT_URL": self.endpoint}
 
     def client(self, region: str = REGION) -> Any:
         import boto3

@@ -1,4 +1,3 @@
-import os
 import sqlite3
 from contextlib import closing
 
@@ -35,8 +34,6 @@ def _glue():
 def glue(_glue):
     """Leads boto3 here for one module only, since other tests have an S3 server of their own."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
         for name, value in _glue.environment.items():
             patch.setenv(name, value)
         yield _glue

@@ -30,8 +30,11 @@ def describe(table: Table, found: Found, scan: Scan) -> Table:
         return replace(table, problem=found.problem)
     if found.layout == "acid":
         return replace(table, transactional=True)
+    if found.layout == "delta":
+        return replace(table, format="delta")
     if found.layout != "files":
-        return replace(table, format=found.layout)
+        problem = f"it is stored as {found.layout}, which a scan does not read. Register it in the metastore"
+        return replace(table, format=found.layout, problem=problem)
     try:
         folder = Folder(found.location)
         data = [file for listed in folder.files.values() for file in listed]
