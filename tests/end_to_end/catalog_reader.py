@@ -24,7 +24,8 @@ def read(spark, unity, name):
         return spark.sql(text).toDF(*schema.names)
     location = unquote(info["storage_location"])
     if info["data_source_format"] != "DELTA":
-        return spark.read.format(info["data_source_format"]).schema(schema).load(location)
+        options = {k.removeprefix("option."): v for k, v in info["properties"].items() if k.startswith("option.")}
+        return spark.read.format(info["data_source_format"]).options(**options).schema(schema).load(location)
     frame = spark.read.format("delta").load(location)
     assert frame.schema.simpleString() == schema.simpleString()
     return frame

@@ -1,6 +1,9 @@
 """What each kind of step looks for in the target, and does."""
 
 from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
 
 from catalift.apply.copying import CopiedFiles
 from catalift.apply.granting import Granting, Handover, Revoking
@@ -9,7 +12,7 @@ from catalift.apply.scheduler import Action
 from catalift.apply.unmarked import FunctionCreation, UnmarkedRemoval, VolumeCreation
 from catalift.apply.workshop import Workshop
 from catalift.model import text
-from catalift.model.catalog import Entry, carried
+from catalift.model.catalog import OPTION, Entry, carried
 from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.objects import Column, Table
@@ -32,7 +35,7 @@ from catalift.model.steps import (
     SetOwner,
     Step,
 )
-from catalift.storage.scan import projection_of
+from catalift.storage.scan import explained, projection_of
 from catalift.storage.tables import snapshot_of
 from catalift.storage.transfers import open_transfer
 from catalift.targets import Registry
@@ -130,12 +133,21 @@ def _table_entry(name: FullName, table: Table, format: str, location: str | None
     return Entry(name, "table", table.columns, table.comment, properties, format, location, table.partition_columns)
 
 
+def _with_options(table: Table) -> Table:
+    """With its reader options among its properties. A SerDe's parameters mean nothing to the reader of an entry."""
+    if table.format == "delta":
+        return table
+    own = {key: value for key, value in table.properties.items() if not key.startswith(OPTION)}
+    return replace(table, properties=own | {OPTION + k: v for k, v in table.options.items() if table.serde is None})
+
+
 class _Point:
     def __init__(self, step: PointTable, shop: Workshop) -> None:
         self._shop = shop
         source = open_transfer(step.source)
         self._snapshot = source.snapshot
-        self._entry = _table_entry(step.target, source.table, step.source.format, step.source.location)
+        self._is_native = step.source.serde is None
+        self._entry = _table_entry(step.target, _with_options(source.table), step.source.format, step.source.location)
         self._registration = _Registration(step, shop, self._entry)
         self._checked = False
 
@@ -159,7 +171,10 @@ class _Point:
         seen = self._snapshot if self._entry.format == "delta" else snapshot_of(self._entry.as_table())
         if set(seen.files) != set(self._snapshot.files):
             raise CataliftError("its folder no longer holds exactly its rows", "Run assess, then plan again")
-        list(self._shop.spread(lambda file: projection_of(seen, file), list(seen.files)))
+        if self._is_native and seen.format != self._snapshot.format:
+            raise CataliftError("one of its reader options cannot be carried to the target", "Copy it, with --copy")
+        for snapshot in {seen.format: seen, self._snapshot.format: self._snapshot}.values():
+            list(self._shop.spread(partial(projection_of, snapshot), list(seen.files)))
         self._checked = True
 
 
@@ -170,11 +185,13 @@ class _Copy:
         self._registration = _Registration(step, shop, entry)
 
     def look(self) -> Proof | None:
-        entry, proof = self._registration.read_back(), self._files.look()
+        with explained():
+            entry, proof = self._registration.read_back(), self._files.look()
         return proof if entry else None
 
     def do(self) -> None:
-        self._files.do()
+        with explained():
+            self._files.do()
         self._registration.write()
 
 

@@ -1,6 +1,7 @@
 """What keeps an object from migrating (a blocker), or a table from being pointed at (a warning)."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Generator, Iterator
 from functools import lru_cache
 from typing import Literal
 
@@ -9,12 +10,15 @@ from catalift.model.errors import CataliftError
 from catalift.model.inventory import Finding
 from catalift.model.names import HIVE_CATALOG
 from catalift.model.objects import Function, HiveObject, Relation, Table, View, Volume
+from catalift.storage.formats.errors import NeedsSparkError
+from catalift.storage.formats.options import FILE_OPTIONS, READABLE, format_of
+from catalift.storage.formats.settings import Avro, Format, Orc, Parquet
 
-FORMATS = ("delta", "parquet")
+NEEDS_SPARK = "needs-spark"
+"""The code of a blocker that holds only for the embedded engine."""
 
-_ROW_OPTIONS = {"pathglobfilter", "recursivefilelookup"}
-_UNSUPPORTED_OPTIONS = {"modifiedbefore", "modifiedafter", "basepath", "versionasof", "timestampasof"}
-_CALENDAR_OPTIONS = {"datetimerebasemode", "int96rebasemode"}
+_SKIPPED_LINES = ("skip.header.line.count", "skip.footer.line.count")
+_FILLS_IN = re.compile(r'"aliases"|"default"\s*:\s*+(?!null)')
 
 _Found = tuple[Literal["blocker", "warning"], str, str, str]
 
@@ -58,8 +62,7 @@ def _warning(code: str, message: str) -> _Found:
 
 
 def _of_table(table: Table) -> Iterator[_Found]:
-    options = {key.lower(): value.lower() for key, value in table.options.items()} if table.serde is None else {}
-    unsupported = options.keys() & _UNSUPPORTED_OPTIONS | {k for k in _CALENDAR_OPTIONS if options.get(k) == "legacy"}
+    format = None
     if table.transactional:
         yield _blocker(
             "hive-acid",
@@ -68,21 +71,12 @@ def _of_table(table: Table) -> Iterator[_Found]:
         )
     elif table.problem:
         yield _blocker("unreadable", table.problem, "")
-    elif table.format not in FORMATS:
-        yield _blocker(
-            "format",
-            f"is stored as {table.format}, and catalift migrates only Parquet and Delta so far",
-            "Rewrite it as Parquet or Delta, or migrate it with Spark",
-        )
-    elif table.location is None:
-        yield _blocker("unreadable", "has no location in the metastore", "Repair or drop the table")
-    elif other := next((partition.format for partition in table.partitions or () if partition.format), None):
-        yield _blocker("mixed-formats", f"has partitions stored as {other}", "Rewrite those partitions as Parquet")
-    elif unsupported:
-        message = f"is read with the option {min(unsupported)}, which changes its rows"
-        yield _blocker("reader-option", message, "Write its rows to a plain table, and migrate that")
     else:
-        yield from _of_columns(table)
+        try:
+            format = yield from _of_storage(table)
+        except CataliftError as error:
+            code = NEEDS_SPARK if isinstance(error, NeedsSparkError) else "reader-option"
+            yield _blocker(code, error.cause, error.fix)
     stated = table.stated_location or table.location or ""
     if stated.startswith("dbfs:") and not locations.mount_point(stated):
         yield _warning("dbfs-root", "is in the DBFS root, which Unity Catalog cannot govern")
@@ -96,8 +90,42 @@ def _of_table(table: Table) -> Iterator[_Found]:
         yield _warning("bucketed", "is bucketed, and Unity Catalog has no buckets")
     if table.mismatch:
         yield _warning("folder-differs", table.mismatch)
-    if narrowing := options.keys() & _ROW_OPTIONS:
+    if table.serde is None and (narrowing := FILE_OPTIONS.intersection(map(str.lower, table.options))):
         yield _warning("file-option", f"picks its files with the option {min(narrowing)}")
+    if table.serde is not None and format is not None:
+        yield from _of_serde(table, format)
+
+
+def _of_storage(table: Table) -> Generator[_Found, None, Format | None]:
+    """Returns the table's format, if its columns can be carried over."""
+    if table.format in READABLE and (blocker := next(_of_columns(table), None)):
+        yield blocker
+        return None
+    format = format_of(table)
+    if table.location is None:
+        yield _blocker("unreadable", "has no location in the metastore", "Repair or drop the table")
+    elif other := next((partition.format for partition in table.partitions or () if partition.format), None):
+        raise NeedsSparkError(f"has partitions stored as {other}")
+    return format
+
+
+def _of_serde(table: Table, format: Format) -> Iterator[_Found]:
+    """Unity Catalog has no SerDes, so such a table is pointed at only where Spark's own reader gives its rows."""
+    if isinstance(format, Avro):
+        kinds = (types.scalars(types.parse(c.type)) for c in table.columns if c.name not in table.partition_columns)
+        if differing := {"date", "timestamp", "tinyint", "smallint", "char", "varchar"} & set[str]().union(*kinds):
+            yield _warning("serde", f"is Hive Avro with a {min(differing)}, which Spark's own reader takes differently")
+        elif any(None in partition.values for partition in table.partitions or ()):
+            yield _warning("serde", "is Hive Avro with a default partition, which Spark's own reader takes for NULL")
+        elif _FILLS_IN.search(format.schema or ""):
+            yield _warning("serde", "is Hive Avro whose schema has defaults or aliases")
+    elif not isinstance(format, Parquet | Orc):
+        yield _warning("serde", "is read by a Hive SerDe, and Unity Catalog has none")
+        if key := next(
+            (key for key in _SKIPPED_LINES if (table.options | table.properties).get(key, "0") != "0"), None
+        ):
+            message = f"sets {key}, which Hive follows and Spark ignores"
+            yield "warning", "skipped-lines", message, "Its copy has those lines as rows, as Spark reads them"
 
 
 def _of_view(view: View) -> Iterator[_Found]:

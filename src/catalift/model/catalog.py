@@ -16,6 +16,8 @@ UPGRADED_FROM = "upgraded_from"
 UPGRADED_TO = "upgraded_to"
 SKIP_MARK = "databricks.labs.ucx.skip"
 OPTIMIZED = {"delta.autoOptimize.autoCompact": "true", "delta.autoOptimize.optimizeWrite": "true"}
+OPTION = "option."
+"""Starts the properties that hold a table's reader options, as in Spark's catalog plugins."""
 _ORIGIN = "catalift.origin"
 _SEAL = "catalift.seal"
 _STRATEGY = "catalift.strategy"
@@ -129,12 +131,14 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def as_table(self) -> Table:
         """As a reader sees it who has only the target's word."""
+        options = {} if self.format == "delta" else self.properties
         return Table(
             self.name.schema,
             self.name.name,
             self.columns,
             format=self.format or "unknown",
             location=self.location,
+            options={k.removeprefix(OPTION): v for k, v in options.items() if k.startswith(OPTION)},
             partition_columns=self.partition_columns,
         )
 

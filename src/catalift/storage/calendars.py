@@ -5,20 +5,22 @@ offset before 1900. Spark gives back the date and time of day that were written,
 """
 
 import datetime
-import re
-import zoneinfo
 
 from catalift.sql.quoting import string
+from catalift.storage.formats.errors import NeedsSparkError
+from catalift.storage.formats.patterns import zone_named
 
 _DAY = 86_400_000_000
 _REFORM = -141427
 """1582-10-15, in days since 1970."""
+_YEAR_0 = -719530
+"""Here the shifts below run out."""
 _YEAR_1900 = -25567 * _DAY
 
 
 def _shift(days: str) -> str:
     """The days to add to a Julian count. It moves by one at each leap day that only that calendar has."""
-    cases, shift = [], 2
+    cases, shift = [f"WHEN {days} < {_YEAR_0} THEN error('a date in the legacy calendar is before the year 1')"], 2
     for year in (year for year in range(100, 1600, 100) if year % 400):
         first_of_march = (datetime.date(year, 3, 1) - datetime.date(1970, 1, 1)).days - (shift - 1)
         cases.append(f"WHEN {days} < {first_of_march} THEN {shift}")
@@ -32,19 +34,15 @@ def julian_date(date: str) -> str:
 
 
 def julian_timestamp(instant: str, zone: str) -> str:
-    fixed = re.fullmatch(r"Z|(?:GMT|UTC?)?(?:([+-])(\d\d?):?(\d\d)?)?", zone)
-    if fixed:
-        offset = datetime.timedelta(hours=int(fixed[2] or 0), minutes=int(fixed[3] or 0)) * (
-            -1 if fixed[1] == "-" else 1
-        )
-    else:
-        now = datetime.datetime.now(zoneinfo.ZoneInfo(zone))
-        offset = (now.utcoffset() or datetime.timedelta()) - max(
-            now.dst() or datetime.timedelta(), datetime.timedelta()
-        )
+    if (rules := zone_named(zone)) is None:
+        raise NeedsSparkError(f"was written in the legacy calendar, in the unknown zone {zone}")
+    fixed = isinstance(rules, datetime.timezone)
+    # Java's standard offset is the zone's latest, and of summer and winter it is the lesser.
+    offset = min(rules.utcoffset(datetime.datetime(2100, month, 1)) or datetime.timedelta() for month in (1, 7))
     microseconds = offset // datetime.timedelta(microseconds=1)
     written = f"(epoch_us({instant}) + {microseconds})"
-    local = f"{written} + {_DAY} * {_shift(f'fdiv({written} // 1000, {_DAY // 1000})')}"
+    days = f"(({written} - ({written} % {_DAY} + {_DAY}) % {_DAY}) // {_DAY})"
+    local = f"{written} + {_DAY} * {_shift(days)}"
     rebased = (
         f"make_timestamptz({local} - {microseconds})" if fixed else f"timezone({string(zone)}, make_timestamp({local}))"
     )

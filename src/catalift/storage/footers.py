@@ -1,8 +1,6 @@
 """What a Parquet file says of itself: its stored types, its calendar and its statistics."""
 
 import datetime
-import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,38 +11,16 @@ from catalift.model import locations, types
 from catalift.model.errors import CataliftError
 from catalift.model.types import Array, DataType, Field, Map, Scalar, Struct
 from catalift.storage import files
+from catalift.storage.formats.arrow import stored_struct
+from catalift.storage.formats.marks import marked_layout
+from catalift.storage.formats.settings import Layout
 
-_STORED_NAMES = {
-    "bool": "boolean",
-    "int8": "tinyint",
-    "int16": "smallint",
-    "int32": "int",
-    "int64": "bigint",
-    "halffloat": "float16",
-    "date32[day]": "date",
-    "date64[ms]": "date",
-    "null": "void",
-    "large_string": "string",
-    "string_view": "string",
-    "large_binary": "binary",
-    "binary_view": "binary",
-}
 _INDEXED_COLUMNS = 32
 _LONGEST_BOUND = 64
 _EPOCH = datetime.datetime(1970, 1, 1)
 # Before these, a bound's meaning depends on the calendar of the program that wrote it.
 _SAFE_DAYS = range(-141427, 2932897)
 _SAFE_MILLISECONDS = range(-2208988800_000, 253402300799_999)
-
-
-class Layout(msgspec.Struct, frozen=True):
-    """All that decides how a file is read. Files with one layout are read by one query."""
-
-    fields: Struct
-    """Spark's types, and those that only files have: int96, nanos, uint8 to uint64, float16 and others."""
-    julian_dates: bool = False
-    julian_int96: bool = False
-    zone: str = "UTC"
 
 
 class Footer:
@@ -68,18 +44,12 @@ class Footer:
     def layout(self, by_id: bool = False) -> Layout:
         schema = self._metadata.schema
         leaves = (schema.column(index).physical_type for index in range(len(schema)))
-        fields = _struct(schema.to_arrow_schema(), leaves, by_id)
-        marks = self._metadata.metadata or {}
-        release = re.match(rb"(\d+)\.(\d+)", marks.get(b"org.apache.spark.version", b""))
-        if not release:
-            return Layout(fields)
-        spark = int(release[1]), int(release[2])
-        return Layout(
-            fields,
-            julian_dates=spark < (3, 0) or b"org.apache.spark.legacyDateTime" in marks,
-            julian_int96=spark < (3, 1) or b"org.apache.spark.legacyINT96" in marks,
-            zone=marks.get(b"org.apache.spark.timeZone", b"UTC").decode(),
+        fields = stored_struct(
+            schema.to_arrow_schema(),
+            lambda _, kind: Scalar("int96") if next(leaves) == "INT96" else kind,
+            lambda field: (field.metadata or {}).get(b"PARQUET:field_id", b"").decode() if by_id else field.name,
         )
+        return marked_layout(fields, self._metadata.metadata or {})
 
     def statistics(self) -> str:
         """Delta's file statistics. A bound that may be wrong would hide rows, so any in doubt is left out."""
@@ -129,37 +99,6 @@ def _bounds(column: Any, chunks: list[Any]) -> tuple[Any, Any] | None:
         for bound in (low // unit, -(-high // unit))
     )
     return first, last
-
-
-def _struct(fields: Any, leaves: Iterator[str], by_id: bool) -> Struct:
-    def name(field: Any) -> str:
-        return str((field.metadata or {}).get(b"PARQUET:field_id", b"").decode() if by_id else field.name)
-
-    return Struct(tuple(Field(name(field), _stored(field.type, leaves, by_id)) for field in fields))
-
-
-def _stored(kind: Any, leaves: Iterator[str], by_id: bool) -> DataType:
-    if pa.types.is_dictionary(kind):
-        return _stored(kind.value_type, leaves, by_id)
-    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name != "arrow.uuid":
-        return _stored(kind.storage_type, leaves, by_id)
-    if pa.types.is_struct(kind):
-        return _struct(kind, leaves, by_id)
-    if pa.types.is_map(kind):
-        return Map(_stored(kind.key_type, leaves, by_id), _stored(kind.item_type, leaves, by_id))
-    if pa.types.is_nested(kind):
-        return Array(_stored(kind.value_type, leaves, by_id))
-    physical = next(leaves)
-    if physical == "INT96":
-        return Scalar("int96")
-    if pa.types.is_timestamp(kind):
-        name = "timestamp" if kind.tz else "timestamp_ntz"
-        return Scalar(f"{name}_nanos" if kind.unit == "ns" else name)
-    if pa.types.is_decimal(kind):
-        return Scalar("decimal", (kind.precision, kind.scale))
-    if pa.types.is_fixed_size_binary(kind):
-        return Scalar("binary")
-    return Scalar("bigint" if pa.types.is_duration(kind) else _STORED_NAMES.get(str(kind), str(kind)))
 
 
 _NATURAL = {

@@ -10,6 +10,7 @@ from catalift.model.names import HIVE_CATALOG
 from catalift.model.objects import Table
 from catalift.model.secrets import redact_values
 from catalift.storage import delta_log, files
+from catalift.storage.formats.options import READABLE
 from catalift.storage.listing import list_table
 from catalift.storage.stores import DeniedError, LoginError, unreachable
 
@@ -21,9 +22,9 @@ def needs_inspection(table: Table, copied: bool) -> bool:
     # Databricks has spoken for its own table, whose storage it may give to nobody.
     if table.special or (table.data_version and table.catalog != HIVE_CATALOG):
         return False
-    if table.format == "parquet":
-        return copied or (bool(table.partition_columns) and not table.managed)
-    return table.format == "delta"
+    if table.format == "delta":
+        return True
+    return table.format in READABLE and (copied or (bool(table.partition_columns) and not table.managed))
 
 
 def inspect(table: Table, mounts: Mapping[str, str]) -> Table:

@@ -1,11 +1,11 @@
-"""How a stored Parquet value becomes a table's value, as DuckDB SQL that follows Spark's rules."""
+"""How a stored value becomes a table's value, as DuckDB SQL that follows Spark's rules."""
 
 from catalift.model import types
 from catalift.model.errors import CataliftError
 from catalift.model.types import Array, DataType, Map, Scalar, Struct
 from catalift.sql.quoting import quote
 from catalift.storage import calendars
-from catalift.storage.footers import Layout
+from catalift.storage.formats.settings import Layout, LoneField
 
 _DUCK_NAMES = {
     "string": "VARCHAR",
@@ -96,6 +96,9 @@ class Projection:
                     return value
                 entries = f"list_transform(map_entries({value}), lambda {item}: {{'key': {key}, 'value': {read}}})"
                 return f"map_from_entries({entries})"
+            case LoneField(fields), Struct(), Struct():
+                self.exact = False
+                return self._value(f"struct_pack({quote(fields[0].name)} := {value})", Struct(fields), wanted, known)
             case Struct() as stored, Struct() as wanted, Struct() as known:
                 parts = [f"struct_extract_at({value}, {index + 1})" for index in range(len(stored.fields))]
                 values = self._fields(parts, stored, wanted, known)

@@ -3,7 +3,8 @@
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 
 import duckdb
@@ -13,37 +14,58 @@ from catalift.model.errors import CataliftError
 from catalift.model.objects import Column
 from catalift.sql.quoting import quote, string
 from catalift.storage import files
-from catalift.storage.footers import Footer, Layout
+from catalift.storage.footers import Footer
+from catalift.storage.formats import streams
+from catalift.storage.formats.settings import Format, Layout, Parquet
 from catalift.storage.projection import Projection, duck_type, padded
 from catalift.storage.snapshot import DataFile, Snapshot
 
 _GLOB = re.compile(r"[*?\[]")
+_NOT_UTF8 = re.compile(r'Invalid string encoding found in Parquet file(?: "(.*?)")?|Failure in decode')
 
 
 def scan(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> str:
-    """The query. Deleted rows go into a table of the connection's database, which its cursors share."""
+    """The query. What it needs besides files goes into the connection's database, which its cursors share."""
     groups: dict[Layout, list[DataFile]] = defaultdict(list)
     for file in snapshot.files:
-        groups[layout_of(file, snapshot.mapped_by_id)].append(file)
+        groups[_layout_of(snapshot, file)].append(file)
     if not groups:
         nulls = (f"CAST(NULL AS {duck_type(types.parse(c.type))}) AS {quote(c.name)}" for c in snapshot.columns)
         return f"SELECT {', '.join(nulls)} WHERE false"
     return " UNION ALL ".join(_select(connection, snapshot, layout, group) for layout, group in groups.items())
 
 
+def _layout_of(snapshot: Snapshot, file: DataFile) -> Layout:
+    if isinstance(snapshot.format, Parquet):
+        return _parquet_layout(file, snapshot.mapped_by_id)
+    return _streamed_layout(file, snapshot.format, _data_fields(snapshot.columns, snapshot.partition_columns))
+
+
 @lru_cache(maxsize=1024)
-def layout_of(file: DataFile, by_id: bool) -> Layout:
+def _parquet_layout(file: DataFile, by_id: bool) -> Layout:
     return Footer(file.location).layout(by_id)
+
+
+@lru_cache(maxsize=1024)
+def _streamed_layout(file: DataFile, format: Format, wanted: types.Struct) -> Layout:
+    return streams.layout(file.location, format, wanted)
+
+
+@lru_cache(maxsize=64)
+def _data_fields(columns: tuple[Column, ...], partition_columns: tuple[str, ...]) -> types.Struct:
+    data = (column for column in columns if column.name not in partition_columns)
+    return types.Struct(tuple(types.Field(column.name, types.parse(column.type)) for column in data))
 
 
 def projection_of(snapshot: Snapshot, file: DataFile) -> Projection:
     """How the snapshot's data columns are read from the file."""
-    layout = layout_of(file, snapshot.mapped_by_id)
+    layout = _layout_of(snapshot, file)
     try:
         return _projection(layout, snapshot.columns, snapshot.partition_columns, snapshot.mapping)
     except CataliftError as error:
         raise CataliftError(
-            f"{locations.for_user(file.location)} {error.cause}", "Rewrite that file, or correct the table's schema"
+            f"{locations.for_user(file.location)} {error.cause}",
+            error.fix or "Rewrite that file, or correct the table's schema",
         ) from error
 
 
@@ -52,7 +74,7 @@ def _projection(
     layout: Layout, columns: tuple[Column, ...], partition_columns: tuple[str, ...], mapping: types.Struct | None
 ) -> Projection:
     data = [index for index, column in enumerate(columns) if column.name not in partition_columns]
-    wanted = types.Struct(tuple(types.Field(columns[i].name, types.parse(columns[i].type)) for i in data))
+    wanted = _data_fields(columns, partition_columns)
     return Projection(layout, wanted, mapping and types.Struct(tuple(mapping.fields[i] for i in data)))
 
 
@@ -66,6 +88,16 @@ def _select(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, layout: L
         else:
             value = next(data)
         values.append(f"{value} AS {quote(column.name)}")
+    if isinstance(snapshot.format, Parquet):
+        source = _parquet(connection, layout, group)
+    else:
+        source = (
+            f"{streams.relation(connection, [file.location for file in group], snapshot.format, layout.fields)} AS f"
+        )
+    return f"SELECT {', '.join(values)} FROM {source}"
+
+
+def _parquet(connection: duckdb.DuckDBPyConnection, layout: Layout, group: list[DataFile]) -> str:
     # Columns go by position, so that none of a user's can hide file_index or file_row_number.
     positions = ", ".join(f"c{index}" for index in range(len(layout.fields.fields)))
     paths = ", ".join(string(_GLOB.sub(r"[\g<0>]", files.path_of(file.location))) for file in group)
@@ -73,7 +105,7 @@ def _select(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, layout: L
     if any(file.deleted for file in group):
         deleted = _deleted_rows(connection, group)
         source += f" ANTI JOIN {deleted} AS d ON d.file = f.file_index AND d.position = f.file_row_number"
-    return f"SELECT {', '.join(values)} FROM {source}"
+    return source
 
 
 def _partition_value(texts: Sequence[str | None], kind: types.DataType) -> str:
@@ -98,6 +130,22 @@ def _deleted_rows(connection: duckdb.DuckDBPyConnection, group: list[DataFile]) 
     return name
 
 
+@contextmanager
+def explained() -> Iterator[None]:
+    """Gives the cause and the way forward when a scan fails on what a file holds."""
+    try:
+        yield
+    except duckdb.Error as error:
+        if relayed := streams.relayed(error):
+            raise relayed from error
+        if invalid := _NOT_UTF8.search(str(error)):
+            raise CataliftError(
+                f"{invalid[1] or 'a file'} holds a string that is not valid UTF-8, so its copy cannot be verified",
+                "Rewrite the table with Spark, casting that column to binary or passing it through make_valid_utf8",
+            ) from error
+        raise
+
+
 def row_count(snapshot: Snapshot) -> int:
-    """From the files' footers."""
+    """From the footers of its Parquet files."""
     return sum(Footer(f.location).rows - (f.deleted.cardinality if f.deleted else 0) for f in snapshot.files)

@@ -5,6 +5,7 @@ import msgspec
 from catalift.model import types
 from catalift.model.objects import Column
 from catalift.storage.deletions import DeletionVector
+from catalift.storage.formats.settings import Format, Parquet
 
 
 class DataFile(msgspec.Struct, frozen=True, gc=False):
@@ -28,6 +29,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     """Whether those names are Parquet field ids."""
     left_out: int = 0
     """Data files in the table's folder that Spark does not read."""
+    format: Format = Parquet()
 
     @property
     def size(self) -> int:

@@ -1,20 +1,43 @@
 """The way in: a table, or a bare location, as a snapshot."""
 
+from msgspec.structs import replace
+
 from catalift.model import locations, types
 from catalift.model.errors import CataliftError
 from catalift.model.objects import Column, Table
 from catalift.storage import delta_log
+from catalift.storage.formats.errors import NeedsSparkError
+from catalift.storage.formats.options import format_of
+from catalift.storage.formats.settings import Orc, Parquet
 from catalift.storage.listing import list_table, open_folder, partition_text
-from catalift.storage.snapshot import Snapshot
+from catalift.storage.snapshot import DataFile, Snapshot
 
 
 def snapshot_of(table: Table) -> Snapshot:
     """The files that hold a table's rows now."""
-    if table.location is None or table.format not in ("delta", "parquet"):
-        raise CataliftError(f"catalift cannot read {table.format} tables yet")
+    if table.location is None:
+        raise CataliftError("it has no location")
     if table.format == "delta":
         return delta_log.read(table.location, table.mounts).snapshot()
-    return list_table(table)[0]
+    if table.transactional:
+        raise NeedsSparkError("it is a Hive ACID table")
+    format = format_of(table)
+    snapshot = replace(list_table(table)[0], format=format)
+    return snapshot if table.serde is None or isinstance(format, Parquet | Orc) else _with_default_named(snapshot)
+
+
+def _with_default_named(snapshot: Snapshot) -> Snapshot:
+    """Through a SerDe, Spark gives the default partition's name where its own readers give NULL, if that is text."""
+    kinds = {column.name: column.type for column in snapshot.columns}
+    names = [
+        locations.NULL_PARTITION if "char" in kinds[key] or kinds[key] == "string" else None
+        for key in snapshot.partition_columns
+    ]
+
+    def named(file: DataFile) -> DataFile:
+        return replace(file, partition=tuple(value or name for value, name in zip(file.partition, names, strict=True)))
+
+    return replace(snapshot, files=tuple(map(named, snapshot.files)))
 
 
 def snapshot_at(location: str) -> Snapshot:

@@ -16,10 +16,11 @@ from catalift.storage import delta_log, delta_metadata, files
 from catalift.storage.deletions import DeletionVector
 from catalift.storage.delta_log import Add, Domain, Log, Metadata, Protocol
 from catalift.storage.footers import Footer
+from catalift.storage.formats.settings import Parquet
 from catalift.storage.inspection import with_log
-from catalift.storage.listing import list_table
 from catalift.storage.scan import projection_of, scan
 from catalift.storage.snapshot import DataFile, Snapshot
+from catalift.storage.tables import snapshot_of
 
 _LONGEST_FOLDER_NAME = 200
 
@@ -46,13 +47,15 @@ def open_transfer(table: Table) -> Transfer:
 
 
 def stem_for(file: DataFile, snapshot: Snapshot) -> str:
-    """The start of a file's path in the copy. It follows from the source file alone, so a rerun knows it."""
+    """The start of a file's path in the copy. It follows from the source file and format, so a rerun knows it."""
     folders = [
         locations.partition_folder(*pair) for pair in zip(snapshot.partition_columns, file.partition, strict=True)
     ]
     if any(len(folder.encode()) > _LONGEST_FOLDER_NAME for folder in folders):
         folders = []
-    return "/".join([*folders, f"part-{digest(file.location, file.size, file.modified, file.partition)}"])
+    return "/".join(
+        [*folders, f"part-{digest(file.location, file.size, file.modified, file.partition, snapshot.format)}"]
+    )
 
 
 def as_uri(path: str) -> str:
@@ -109,13 +112,13 @@ class Clone:
 
 
 class Conversion:
-    """Parquet to Delta. A file is copied as it is where that is exact, and otherwise written again."""
+    """Any other format to Delta. A Parquet file is copied as it is where that is exact. Others are written again."""
 
     operation = "CONVERT"
     domains: tuple[Domain, ...] = ()
 
     def __init__(self, table: Table) -> None:
-        self.snapshot = list_table(table)[0]
+        self.snapshot = snapshot_of(table)
         self.table = replace(table, partition_columns=self.snapshot.partition_columns)
 
     def describe(self, earlier: Log | None) -> tuple[Protocol, Metadata]:
@@ -123,19 +126,21 @@ class Conversion:
 
     def path(self, index: int) -> str:
         file = self.snapshot.files[index]
-        projection = projection_of(self.snapshot, file)
-        shape = "" if projection.exact else f".{digest(projection.stored)[:8]}"
+        shape = "" if self._is_exact(file) else f".{digest(projection_of(self.snapshot, file).stored)[:8]}"
         return f"{stem_for(file, self.snapshot)}{shape}.parquet"
+
+    def _is_exact(self, file: DataFile) -> bool:
+        return isinstance(self.snapshot.format, Parquet) and projection_of(self.snapshot, file).exact
 
     def carry(self, index: int, destination: str, connection: duckdb.DuckDBPyConnection) -> Add:
         file, snapshot, path = self.snapshot.files[index], self.snapshot, self.path(index)
         location = f"{destination}/{path}"
-        if projection_of(snapshot, file).exact:
+        if self._is_exact(file):
             _copy_bytes(file, location)
         else:
             columns = tuple(column for column in snapshot.columns if column.name not in snapshot.partition_columns)
             with files.writing(location) as draft, connection.cursor() as cursor:
-                rows = scan(cursor, Snapshot(columns, (), (file,)))
+                rows = scan(cursor, Snapshot(columns, (), (file,), format=snapshot.format))
                 cursor.execute(f"COPY ({rows}) TO {string(draft)} (FORMAT parquet, USE_TMP_FILE false)")
         written = files.stat(location)
         return Add(

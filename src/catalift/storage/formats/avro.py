@@ -1,0 +1,140 @@
+"""Avro files. Dates and timestamps are read as numbers, since Python's own types cannot hold them all."""
+
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import fastavro
+import pyarrow as pa
+
+from catalift.model.types import Array, DataType, Field, Map, Scalar, Struct
+from catalift.storage import files
+from catalift.storage.formats.arrow import arrow_type
+from catalift.storage.formats.errors import NeedsSparkError
+from catalift.storage.formats.marks import marked_layout
+from catalift.storage.formats.settings import Avro, Layout
+
+_BATCH_BYTES = 1 << 20
+_PRIMITIVES = {"long": "bigint", "bytes": "binary", "fixed": "binary", "enum": "string", "null": "void"}
+_PRIMITIVES |= {name: name for name in ("boolean", "int", "float", "double", "string")}
+_TIMESTAMPS = {
+    "timestamp-micros": ("timestamp", "us"),
+    "timestamp-millis": ("timestamp", "ms"),
+    "local-timestamp-micros": ("timestamp_ntz", "us"),
+    "local-timestamp-millis": ("timestamp_ntz", "ms"),
+}
+
+
+def layout(location: str, avro: Avro, wanted: Struct) -> Layout:
+    with files.open_input(location) as file:
+        marks = fastavro.block_reader(file).metadata
+    fields, _ = _Types().of(json.loads(avro.schema or marks["avro.schema"]))
+    if not isinstance(fields, Struct):
+        raise NeedsSparkError("holds values that are not records")
+    if not avro.hive:
+        return marked_layout(fields, {key.encode(): value.encode() for key, value in marks.items()})
+    if not avro.schema and (name := next(_in_other_case(fields, wanted), None)):
+        raise NeedsSparkError(f"has the field {name}, which Hive looks for in other letter case")
+    return Layout(fields, julian_dates=True)
+
+
+def _in_other_case(stored: DataType, wanted: DataType) -> Iterator[str]:
+    match stored, wanted:
+        case (Array(ours), Array(theirs)) | (Map(_, ours), Map(_, theirs)):
+            yield from _in_other_case(ours, theirs)
+        case Struct(fields), Struct(others):
+            for field, other in ((f, o) for f in fields for o in others if f.name.lower() == o.name.lower()):
+                yield from _in_other_case(field.type, other.type) if field.name == other.name else [field.name]
+
+
+def read(location: str, avro: Avro, fields: Struct) -> Iterator[list[Any]]:
+    with files.open_input(location) as file:
+        blocks: Any = fastavro.block_reader(io.BufferedReader(file, _BATCH_BYTES))
+        written = blocks.metadata["avro.schema"]
+        _, kind = _Types().of(json.loads(avro.schema or written))
+        units = _units(avro.schema or written)
+        if any(units.get(path, unit) != unit for path, unit in _units(written).items()):
+            raise NeedsSparkError("has a unit or a scale other than that of the table's Avro schema")
+        own, resolved = _in_numbers(written), _in_numbers(avro.schema) if avro.schema else None
+        records: list[Any] = []
+        size = 0
+        for block in blocks:
+            records += [fastavro.schemaless_reader(block.bytes_, own, resolved) for _ in range(block.num_records)]
+            size += block.bytes_.tell()
+            if size > _BATCH_BYTES:
+                yield pa.array(records, kind).cast(arrow_type(fields)).flatten()
+                records, size = [], 0
+        yield pa.array(records, kind).cast(arrow_type(fields)).flatten()
+
+
+def _in_numbers(schema: str) -> Any:
+    def plain(node: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in node.items() if key != "logicalType" or value == "decimal"}
+
+    return fastavro.parse_schema(json.loads(schema, object_hook=plain))
+
+
+def _units(schema: str) -> dict[tuple[str, ...], object]:
+    """What each field's numbers count, by its path. Resolving one schema to another converts none of them."""
+
+    def walk(kind: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], object]]:
+        for index in range(kind.num_fields):
+            yield from walk(kind.field(index).type, (*path, kind.field(index).name))
+        if pa.types.is_timestamp(kind) or pa.types.is_decimal(kind):
+            yield path, kind.unit if pa.types.is_timestamp(kind) else kind.scale
+
+    return dict(walk(_Types().of(json.loads(schema))[1], ()))
+
+
+class _Types:
+    """An Avro type as a stored type, and as the Arrow type that takes its values as they are decoded."""
+
+    def __init__(self) -> None:
+        self._named: dict[str, tuple[DataType, Any]] = {}
+
+    def of(self, schema: Any, space: str = "") -> tuple[DataType, Any]:
+        if not isinstance(schema, dict) or "name" not in schema:
+            return self._unnamed(schema, space)
+        name = schema["name"] if "." in schema["name"] else f"{schema.get('namespace', space) or ''}.{schema['name']}"
+        self._named[name] = self._unnamed(schema, name.rpartition(".")[0])
+        return self._named[name]
+
+    def _unnamed(self, schema: Any, space: str) -> tuple[DataType, Any]:
+        kind: DataType
+        match schema:
+            case str() if schema in _PRIMITIVES:
+                kind = Scalar(_PRIMITIVES[schema])
+            case str():
+                if (known := self._named.get(schema if "." in schema else f"{space}.{schema}")) is None:
+                    raise NeedsSparkError(f"has the type {schema}, which holds itself")
+                return known
+            case list():
+                return self._union([member for member in schema if member != "null"], space)
+            case {"type": "bytes" | "fixed", "logicalType": "decimal"}:
+                kind = Scalar("decimal", (schema["precision"], schema.get("scale", 0)))
+            case {"type": "int", "logicalType": "date"}:
+                kind = Scalar("date")
+            case {"type": "long", "logicalType": logical} if logical in _TIMESTAMPS:
+                name, unit = _TIMESTAMPS[logical]
+                return Scalar(name), pa.timestamp(unit, arrow_type(Scalar(name)).tz)
+            case {"type": "array"}:
+                kind, arrow = self.of(schema["items"], space)
+                return Array(kind), pa.list_(arrow)
+            case {"type": "map"}:
+                kind, arrow = self.of(schema["values"], space)
+                return Map(Scalar("string"), kind), pa.map_(pa.string(), arrow)
+            case {"type": "record"}:
+                fields = [(field["name"], *self.of(field["type"], space)) for field in schema["fields"]]
+                return Struct(tuple(Field(n, k) for n, k, _ in fields)), pa.struct([(n, a) for n, _, a in fields])
+            case _:
+                return self.of(schema["type"], space)
+        return kind, arrow_type(kind)
+
+    def _union(self, members: list[Any], space: str) -> tuple[DataType, Any]:
+        for narrow, wide in (("int", "long"), ("float", "double")):
+            if members in ([narrow, wide], [wide, narrow]):
+                members = [wide]
+        if len(members) > 1:
+            raise NeedsSparkError("has a union of several types")
+        return self.of(members[0] if members else "null", space)

@@ -1,0 +1,58 @@
+"""Scalars as Hive's text SerDes take them."""
+
+import base64
+import re
+
+from catalift.model.types import Scalar
+from catalift.storage.formats import numbers, times
+from catalift.storage.formats.columns import CLOCK, Parser, Shortcut, as_it_is, number_shortcut, shaped
+from catalift.storage.formats.errors import MalformedError, unsure
+
+_WHOLE = re.compile(r"([-+]?[0-9]+)(?:\.[0-9]*)?")
+BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+_ODD_DECIMAL = re.compile(r"[^ -~]|[eE][-+]?[0-9]{3}|(?<![0-9])\.(?![0-9])|[0-9][eE][-+]?$")
+_MODERN_DAY = r"(?:1[6-9]|[2-9]\d)\d\d-\d\d-\d\d"
+
+
+def parser(kind: Scalar) -> Parser:
+    match kind.name:
+        case "string":
+            return str
+        case "char" | "varchar":
+            return lambda text: text[: kind.size[0]]
+        case "binary":
+            return _binary
+        case "date" | "timestamp":
+            return times.hive_parser(kind.name)
+    parse = numbers.parser(kind)
+
+    def number(text: str) -> object:
+        if kind.name in numbers.INTEGER_BITS:
+            if not (whole := _WHOLE.fullmatch(text)):
+                raise unsure(kind.name, text) if re.fullmatch(r"[-+]?\.[0-9]*", text) else MalformedError()
+            return parse(whole[1])
+        if (kind.name == "decimal" and _ODD_DECIMAL.search(text)) or ("NaN" in text and text != "NaN"):
+            raise unsure(kind.name, text)
+        return parse(text)
+
+    return number
+
+
+def shortcut(kind: Scalar) -> Shortcut | None:
+    shapes = {"date": _MODERN_DAY, "timestamp": f"{_MODERN_DAY} {CLOCK}"}
+    return (
+        as_it_is
+        if kind.name == "string"
+        else shaped(shapes[kind.name])
+        if kind.name in shapes
+        else number_shortcut(kind)
+    )
+
+
+def _binary(text: str) -> bytes:
+    """Hive decodes whatever looks like Base64 to it, and keeps the rest."""
+    if BASE64.fullmatch(text):
+        return base64.b64decode(text)
+    if re.fullmatch(r"[-_A-Za-z0-9+/=\s]*", text):
+        raise unsure("binary value", text)
+    return text.encode()
