@@ -178,7 +178,7 @@ class Migration:
                 with store.transaction(db):
                     self._remember(db, plan)
                     objects.set_statuses(db, plan.source, plan.objects)
-            return runs.run(db, plan, target, workers, on_progress)
+            return runs.run(db, plan, target, self._engine, workers, on_progress)
 
     def plan_rollback(self, include: str | Iterable[str] = (), exclude: str | Iterable[str] = ()) -> Rollback:
         """The plan that removes what earlier runs made, and the views that read it. Pass it to ``apply``."""
@@ -303,7 +303,7 @@ class Migration:
             with self.open_target() if self._target or last.target else nullcontext() as target:
                 address = target.address if target else None
                 storage = self._storage or (last.storage if address == last.target else None)
-                plan = plan_for(db, source, target, storage, choices, self._source_token)
+                plan = plan_for(db, source, target, storage, choices, self._source_token, self._engine is not None)
             with store.transaction(db):
                 self._remember(db, plan, choices=choices)
                 objects.set_statuses(db, source, plan.objects)

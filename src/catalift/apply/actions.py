@@ -174,7 +174,7 @@ class _Point:
         if self._is_native and seen.format != self._snapshot.format:
             raise CataliftError("one of its reader options cannot be carried to the target", "Copy it, with --copy")
         for snapshot in {seen.format: seen, self._snapshot.format: self._snapshot}.values():
-            list(self._shop.spread(partial(projection_of, snapshot), list(seen.files)))
+            self._shop.embedded.spread(partial(projection_of, snapshot), list(seen.files))
         self._checked = True
 
 

@@ -22,14 +22,12 @@ def check_scanned(table: Table) -> None:
 class CopiedFiles:
     def __init__(self, step: CopyTable, shop: Workshop, properties: dict[str, str]) -> None:
         assert step.location is not None
-        assert step.source.location is not None
-        source, destination = files.real(step.source.location), files.real(step.location)
+        source, destination = files.real(step.source.location or "none:"), files.real(step.location)
         if locations.is_within(destination, source) or locations.is_within(source, destination):
             raise CataliftError(
                 "its copy would overlap its own files", "Choose a --storage outside the source's tables"
             )
-        self._shop = shop
-        self._copy = Copy(step.source, step.location, shop.origin_of(step.source), properties)
+        self._copy = Copy(step.source, step.location, shop.origin_of(step.source), properties, shop.labour)
         self._level = self._checked = False
         self.table = self._copy.table
 
@@ -39,16 +37,18 @@ class CopiedFiles:
         if log is None:
             return None
         if not self._checked:
-            self._shop.check_rows(self._copy.source, log.snapshot())
+            self._copy.check(log)
             self._checked = True
         rows = row_count(log.snapshot()) if log.rows is None else log.rows
         summary = f"has the source's {text.count(rows, 'row')}"
         if left_out := self._copy.source.left_out:
             summary += f"; its folder also holds {text.count(left_out, 'file')} that Spark does not read, not copied"
+        if not self._copy.source.version:
+            summary += "; it is not stored in files, so later changes to it are not seen"
         return Proof(summary, rows, self._copy.source.version)
 
     def do(self) -> None:
         if not self._level:
             check_scanned(self.table)
-            self._copy.write(self._shop.cursor, self._shop.check_rows, self._shop.spread)
+            self._copy.write()
             self._checked = True

@@ -7,19 +7,12 @@ import duckdb
 from catalift.engines.sessions import Session, as_engine
 from catalift.model import text
 from catalift.model.catalog import Entry, text_seal
-from catalift.model.errors import CataliftError
 from catalift.model.status import Proof
 from catalift.model.steps import CopyTable, CreateView, ObjectStep, PointTable
-from catalift.reconcile.compare import compare
-from catalift.reconcile.options import Options
-from catalift.reconcile.sides import Side
+from catalift.reconcile.verify import MismatchError, compare_on, require_match
 from catalift.sql.quoting import spark_name
 from catalift.targets.history import cloned_version
 from catalift.targets.statements import rows_of
-
-
-class MismatchError(CataliftError):
-    """The target is not what the source is."""
 
 
 def prove(step: ObjectStep, entry: Entry, session: Session, cursor: duckdb.DuckDBPyConnection) -> Proof:
@@ -66,13 +59,8 @@ def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
 def _copy(step: CopyTable, session: Session, cursor: duckdb.DuckDBPyConnection) -> Proof:
     version = cloned_version(session, step.target) if step.strategy == "clone" else None
     source = rows_of(step.source, step.by_path) + ("" if version is None else f" VERSION AS OF {version}")
-    engine = as_engine(session)
-    queries = (f"SELECT * FROM {name}" for name in (source, spark_name(*step.target)))
-    ours, theirs = (Side(query, engine.describe(query), engine) for query in queries)
-    comparison = compare(cursor, ours, theirs, Options(samples=0))
-    if not comparison.matches:
-        fix = "If the source was being written, run again"
-        raise MismatchError(f"its copy differs from the source: {comparison.summary}", fix)
+    comparison = compare_on(cursor, as_engine(session), source, spark_name(*step.target))
+    require_match(comparison)
     rows = comparison.source_rows
     return Proof(f"has the source's {text.count(rows, 'row')}", rows, step.source.data_version)
 

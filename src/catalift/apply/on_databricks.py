@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from catalift.apply.copying import CopiedFiles, check_scanned
-from catalift.apply.databricks_proofs import MismatchError, prove, same_location
+from catalift.apply.databricks_proofs import prove, same_location
 from catalift.apply.removals import EntryRemoval
 from catalift.apply.scheduler import Action
 from catalift.apply.workshop import Workshop
@@ -14,6 +14,7 @@ from catalift.model.names import FullName
 from catalift.model.permissions import Asset
 from catalift.model.status import Proof
 from catalift.model.steps import CopyTable, DropEntry, ObjectStep, PointTable
+from catalift.reconcile.verify import MismatchError
 from catalift.sql.quoting import spark_name
 from catalift.targets import statements
 from catalift.targets.databricks import Databricks
@@ -44,7 +45,7 @@ class _Creation:
             return proof if current else None
         if entry and current and self._proof is None:
             try:
-                self._proof = prove(self._step, entry, self._target.session, self._shop.cursor)
+                self._proof = prove(self._step, entry, self._target.session, self._shop.embedded.cursor())
             except MismatchError:
                 # The source has moved on in a way that its metadata does not show.
                 return None
@@ -63,7 +64,7 @@ class _Creation:
             if entry is None:
                 raise CataliftError(f"{step.target} is not there, although its statements succeeded")
             try:
-                self._proof = prove(step, entry, session, self._shop.cursor)
+                self._proof = prove(step, entry, session, self._shop.embedded.cursor())
             except MismatchError:
                 # A pointer that gives wrong rows is worse than none, and dropping it deletes nothing.
                 if isinstance(step, PointTable):
@@ -123,7 +124,7 @@ class _Removal:
     def look(self) -> Proof | None:
         step, proof = self._step, self._removal.look()
         source = self._source()
-        if proof is None and step.copied_from and not step.copy:
+        if proof is None and step.copied_from is not None and not step.copy:
             cloned_version(self._target.session, step.target)
             if step.marked and source is None:
                 raise CataliftError(

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from catalift.apply.actions import action_for
 from catalift.apply.left_over import failed_schemas, left_over
@@ -16,9 +17,12 @@ from catalift.model.steps import Step
 from catalift.state.journal import Journal
 from catalift.targets import Registry, Target
 
+if TYPE_CHECKING:
+    from catalift.engines.sessions import SparkLike
+
 
 def run(
-    db: sqlite3.Connection, plan: Plan, target: Target, workers: int, on_progress: Callable[[ObjectStatus], None]
+    db: sqlite3.Connection, plan: Plan, target: Target, engine: "str | SparkLike | None", workers: int, on_progress: Callable[[ObjectStatus], None]
 ) -> Result:
     started = time.monotonic()
     journal = Journal(db, plan)
@@ -27,7 +31,7 @@ def run(
         if step.id in journal.statuses:
             on_progress(journal.statuses[step.id])
 
-    with closing(Workshop(plan.source, target, journal.ledger)) as shop:
+    with closing(Workshop(plan.source, target, journal.ledger, engine)) as shop:
         Scheduler(journal, lambda step: action_for(step, shop), on_end).run(plan.steps, workers, shop.abort)
 
     def having(state: State) -> tuple[ObjectStatus, ...]:

@@ -40,7 +40,7 @@ class VolumeSync:
         unsure = [
             p for p, stamp in self._wanted.items() if self._known.get(p, _UNKNOWN).level != (stamp, self._found.get(p))
         ]
-        verdicts = dict(zip(unsure, self._shop.spread(self._compare, unsure), strict=True))
+        verdicts = dict(zip(unsure, self._shop.embedded.spread(self._compare, unsure), strict=True))
         self._to_write = [path for path, verdict in verdicts.items() if verdict == "ours"]
         gone = [path for path in self._known if path not in self._wanted]
         self._to_remove = [path for path in gone if self._is_ours(path)]
@@ -77,8 +77,8 @@ class VolumeSync:
 
     def do(self) -> None:
         # A folder may take the name of a file that has gone.
-        list(self._shop.spread(self._copy.remove, self._to_remove))
-        list(self._shop.spread(self._write, self._to_write))
+        list(self._shop.embedded.spread(self._copy.remove, self._to_remove))
+        list(self._shop.embedded.spread(self._write, self._to_write))
 
     def _write(self, path: str) -> None:
         # The journal must know the content before the copy has it, so the file passes through this machine's disk.

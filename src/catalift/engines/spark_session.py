@@ -14,7 +14,7 @@ from typing import Any
 from catalift.engines.engine import Typed
 from catalift.engines.spark_types import columns_of
 from catalift.engines.statements import CANCELED, StatementError, only_reads
-from catalift.model.errors import FatalError
+from catalift.model.errors import CataliftError, FatalError
 from catalift.model.results import Rows
 from catalift.workspace.errors import UnknownOutcomeError
 
@@ -28,40 +28,43 @@ class SparkSession:
 
     def __init__(self, spark: Any, address: str, close: Callable[[], None] = lambda: None) -> None:
         self.address = address
-        self._spark = spark
+        self.spark = spark
         self._close = close
         self._tag = f"catalift-{uuid.uuid4()}"
 
     def run(self, statement: str) -> Rows:
-        with self._running(only_reads(statement)):
-            frame = self._spark.sql(statement)
+        with self.running(only_reads(statement)):
+            frame = self.spark.sql(statement)
             rows = frame.collect()
             return rows_as_text(frame.schema.jsonValue(), rows)
 
     def stream(self, query: str) -> Iterator[list[Any]]:
-        with self._running(reads=True):
-            frame = self._spark.sql(query)
+        with self.running(reads=True):
+            frame = self.spark.sql(query)
             schema, rows = frame.schema.jsonValue(), frame.toLocalIterator()
             while batch := list(islice(rows, _BATCH_ROWS)):
                 yield rows_as_text(schema, batch).values
 
     def describe(self, query: str) -> tuple[Typed, ...]:
-        with self._running(reads=True):
-            return columns_of(self._spark.sql(query).schema.jsonValue())
+        with self.running(reads=True):
+            return columns_of(self.spark.sql(query).schema.jsonValue())
 
     def cancel(self) -> None:
         with _where_supported():
-            self._spark.interruptTag(self._tag)
+            self.spark.interruptTag(self._tag)
 
     def close(self) -> None:
         self._close()
 
     @contextmanager
-    def _running(self, reads: bool) -> Iterator[None]:
+    def running(self, reads: bool = True) -> Iterator[None]:
+        """Whatever runs on ``spark`` in here can be canceled, and fails with catalift's errors."""
         with _where_supported():
-            self._spark.addTag(self._tag)
+            self.spark.addTag(self._tag)
         try:
             yield
+        except CataliftError:
+            raise
         # Each kind of session has errors of its own: PySpark's, gRPC's or Py4J's.
         except Exception as error:
             message = str(getattr(error, "java_exception", error))
@@ -78,7 +81,7 @@ class SparkSession:
             raise
         finally:
             with _where_supported():
-                self._spark.removeTag(self._tag)
+                self.spark.removeTag(self._tag)
 
 
 def _where_supported() -> suppress:

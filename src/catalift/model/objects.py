@@ -9,6 +9,9 @@ from catalift.model import locations, types
 from catalift.model.errors import CataliftError
 from catalift.model.names import HIVE_CATALOG, FullName
 
+_FILE_FORMATS = frozenset({"delta", "parquet", "orc", "avro", "csv", "json", "text", "xml"})
+_HANDLED_ELSEWHERE = frozenset({"druid", "hbase", "hudi", "iceberg", "jdbc", "kafka", "kudu"})
+
 
 class Column(msgspec.Struct, frozen=True, array_like=True, gc=False):
     name: str
@@ -154,6 +157,12 @@ class Table(Relation, frozen=True, tag="table"):
     """Those through which its Delta log names files."""
     unread: str | None = None
     """Why its files could not be looked at from here, though Databricks may well read them."""
+
+    @property
+    def is_in_files(self) -> bool:
+        """False for such as JDBC and Hudi, whose rows are not simply those of a folder's files."""
+        plain = self.format in _FILE_FORMATS if self.serde is None else self.format not in _HANDLED_ELSEWHERE
+        return plain and self.location is not None
 
     @property
     def places(self) -> list[str]:

@@ -104,6 +104,7 @@ class DropEntry(_Step, frozen=True, kw_only=True, tag="drop"):
     copy: str | None = None
     """The folder of its copy, which goes with it."""
     copied_from: str | None = None
+    """Set for every copy, and empty where its source has no files."""
     marked: FullName | None = None
     """The source, where the target is one that can mark it as upgraded."""
 
@@ -170,7 +171,8 @@ def undo_of(step: Step, source: str) -> Undo | None:
             drop = DropEntry(id=step.id, target=step.target, origin=Origin.of(source, step.source))
             drop = drop if step.by_path else replace(drop, marked=step.source.full_name)
             if isinstance(step, CopyTable):
-                return replace(drop, copy=step.location if step.by_catalift else None, copied_from=step.source.location)
+                files = step.source.location if step.source.is_in_files else ""
+                return replace(drop, copy=step.location if step.by_catalift else None, copied_from=files)
             return replace(drop, is_view=isinstance(step, CreateView))
         case GrantAccess():
             return RevokeAccess(id=RevokeAccess.id_for(step.asset), asset=step.asset, grants=step.grants)

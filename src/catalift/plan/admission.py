@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from catalift.assess.rules import findings_of
+from catalift.assess.rules import NEEDS_SPARK, findings_of
 from catalift.model.catalog import SKIP_MARK, UPGRADED_TO, Held, Holdings, Origin, Rules
 from catalift.model.inventory import Inventory
 from catalift.model.names import HIVE_CATALOG, FullName, Selection
@@ -61,7 +61,8 @@ def _admit_relation(draft: Draft, item: Table | View, source: str, to: Destinati
     elif item.catalog == HIVE_CATALOG and (upgraded := _upgraded_name(item, draft.target, holdings)):
         draft.target = upgraded
         return draft.skip(f"was already migrated to {upgraded}")
-    if _block_on_findings(draft):
+    # A table that Spark has copied stays migrated when a later plan is given no engine.
+    if _block_on_findings(draft, on_spark=to.on_spark or draft.held is not None):
         return None
     if problem := refusal(draft.target, rules):
         return draft.block(problem, _RENAME)
@@ -96,8 +97,9 @@ def _too_long(item: Table | View, rules: Rules) -> str | None:
     return key and f"has a property, {key[:60]}, whose name is longer than the target takes"
 
 
-def _block_on_findings(draft: Draft) -> bool:
-    blocker = next((finding for finding in findings_of(draft.source) if finding.severity == "blocker"), None)
+def _block_on_findings(draft: Draft, on_spark: bool = False) -> bool:
+    found = (finding for finding in findings_of(draft.source) if not (on_spark and finding.code == NEEDS_SPARK))
+    blocker = next((finding for finding in found if finding.severity == "blocker"), None)
     if blocker:
         draft.block(blocker.message, blocker.fix)
     return blocker is not None

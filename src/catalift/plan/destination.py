@@ -18,6 +18,8 @@ class Destination(msgspec.Struct, frozen=True):
     """None where there is no target to ask."""
     outcomes: Mapping[str, Outcome] = {}
     """What earlier runs did there, by name."""
+    on_spark: bool = False
+    """Whether Spark will read the tables, which may then be ones that catalift cannot read."""
     is_foreign: bool = False
     """Whether it is a Databricks workspace that does not have the source's tables under their own names."""
     standing: Standing = Standing()

@@ -35,6 +35,7 @@ def plan_for(
     storage: str | None,
     choices: Choices,
     source_token: str | None = None,
+    on_spark: bool = False,
 ) -> Plan:
     """With no target, the plan is for an empty Unity Catalog on Databricks."""
     rules = target.rules if target else DATABRICKS
@@ -44,7 +45,7 @@ def plan_for(
         mapping = mapping_from(rows, Path(choices.mapping), choices.workspace_name)
     naming = Naming.of(choices, rules, mapping)
     storage = _checked_storage(storage or (target.storage if target else None), rules)
-    destination = Destination(rules, storage=storage)
+    destination = Destination(rules, storage=storage, on_spark=True)
     inventory = snapshots.load(db, source)
     if inventory is None:
         raise FatalError(f"{source} has not been assessed", "Run catalift assess first")
@@ -53,11 +54,12 @@ def plan_for(
         outcomes = objects.outcomes(db, source, target.address)
         on_databricks = rules.reads is None
         foreign = on_databricks and not _is_in_workspace(source, target.address)
+        on_spark = not foreign if on_databricks else on_spark
         # Databricks may keep copies where this machine cannot look, unless it is catalift that makes them.
         holdings = read_holdings(
             target, storage, folders=foreign or not on_databricks, also=new_places(inventory, choices)
         )
-        destination = Destination(rules, target.address, storage, holdings, outcomes, foreign)
+        destination = Destination(rules, target.address, storage, holdings, outcomes, on_spark, foreign)
     if target and destination.holdings:
         recorded = undos.recorded(db, source, target.address)
         destination = _with_unmarked(destination, target, inventory, recorded)

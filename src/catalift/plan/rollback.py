@@ -123,7 +123,7 @@ def _status(drop: _Drop, refusal: _Refusal | None, to: Destination) -> ObjectSta
     if status.kind in ("view", "function"):
         what = "it holds no data"
     elif (
-        drop.copied_from if isinstance(drop, DropUnmarked) else drop.copy or (drop.copied_from and not status.location)
+        drop.copied_from if isinstance(drop, DropUnmarked) else drop.copy or (drop.copied_from is not None and not status.location)
     ):
         what = "its copy is deleted"
     else:

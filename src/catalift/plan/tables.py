@@ -78,15 +78,15 @@ def _choose_copier(draft: Draft, table: Table, to: Destination) -> None:
 
 
 def _choose(draft: Draft, table: Table, rules: Rules, choices: Choices, doomed: Places) -> None:
-    assert table.location is not None
-    scheme = locations.scheme_of(table.location)
+    location = table.location or ""
+    scheme = locations.scheme_of(location)
     if table.catalog != HIVE_CATALOG:
         because = "is managed" if table.managed else "is external, so its copy goes to its new location"
     elif warnings := [found for found in findings_of(table) if not (choices.point_managed and found.code == "managed")]:
         because = warnings[0].message
     elif scheme not in rules.governs:
         because = f"is on {scheme} storage, which the target cannot govern"
-    elif managed := doomed.overlapping(table.location, but=table.key):
+    elif managed := doomed.overlapping(location, but=table.key):
         because = f"shares its folder with the managed table {managed}: dropping that deletes its files"
     elif choices.copy:
         because = "is copied on request"

@@ -2,8 +2,9 @@
 
 import duckdb
 
-from catalift.engines.engine import Typed
+from catalift.engines.engine import Engine, Typed
 from catalift.model import types
+from catalift.model.errors import CataliftError
 from catalift.reconcile.compare import compare
 from catalift.reconcile.options import Options
 from catalift.reconcile.results import Comparison
@@ -22,3 +23,22 @@ def compare_snapshots(connection: duckdb.DuckDBPyConnection, source: Snapshot, t
 def side_of(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> Side:
     columns = tuple(Typed(column.name, types.parse(column.type), column.type) for column in snapshot.columns)
     return Side(scan(connection, snapshot), columns)
+
+
+def compare_on(connection: duckdb.DuckDBPyConnection, engine: Engine, source: str, target: str) -> Comparison:
+    """The same for two relations on one server, each as it follows FROM. The rows stay there."""
+    queries = (f"SELECT * FROM {relation}" for relation in (source, target))
+    ours, theirs = (Side(query, engine.describe(query), engine) for query in queries)
+    return compare(connection, ours, theirs, _COUNTS_OF_DIFFERENCES)
+
+
+class MismatchError(CataliftError):
+    """The target is not what the source is."""
+
+
+def require_match(comparison: Comparison) -> None:
+    if not comparison.matches:
+        raise MismatchError(
+            f"its copy differs from the source: {comparison.summary}",
+            "If the source was being written, run again. Otherwise roll the table back first",
+        )

@@ -2,10 +2,8 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Protocol
 
-import duckdb
 from msgspec.structs import replace
 
 from catalift.model import locations
@@ -14,15 +12,27 @@ from catalift.model.errors import CataliftError
 from catalift.model.objects import Table
 from catalift.storage import claims, delta_log
 from catalift.storage.delta_log import Add, Line, Log, Remove
-from catalift.storage.snapshot import Snapshot
-from catalift.storage.transfers import as_uri, open_transfer, stem_for, vector_for
+from catalift.storage.transfers import Transfer, as_uri, stem_for, vector_for
 
+STAGE = "_catalift_stage"
+"""The folder in a copy where Spark's work waits to be checked."""
 _ENGINE = "catalift"
 
-Check = Callable[[Snapshot, Snapshot], None]
-"""Raises unless the two hold the same rows."""
-Spread = Callable[[Callable[[int], Add], list[int]], Iterable[Add]]
-"""Like ``map``."""
+
+class Labour(Protocol):
+    """Whatever moves and reads the rows of copies: this process, or Spark."""
+
+    def open(self, table: Table) -> Transfer: ...
+
+    def carry(self, transfer: Transfer, numbers: list[int], destination: str) -> list[Add]:
+        """Writes these of the source's files, and returns the actions that add them."""
+
+    def check(self, transfer: Transfer, copy: Log, unchecked: list[tuple[int, Add]] | None = None) -> None:
+        """Raises unless the copy has the source's rows. It may leave out all but the ``unchecked`` files."""
+
+    def cancel(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 def _key(add: Add) -> tuple[str, str]:
@@ -35,8 +45,11 @@ def is_our_commit(log: Log) -> bool:
 
 
 class Copy:
-    def __init__(self, table: Table, destination: str, origin: Origin, properties: dict[str, str]) -> None:
-        self._transfer = open_transfer(table)
+    def __init__(
+        self, table: Table, destination: str, origin: Origin, properties: dict[str, str], labour: Labour
+    ) -> None:
+        self._labour = labour
+        self._transfer = labour.open(table)
         self._destination = destination
         self._origin = origin
         self._properties = properties
@@ -77,7 +90,10 @@ class Copy:
         held = log.domains if log else ()
         return lines + [Line(domain_metadata=domain) for domain in self._transfer.domains if domain not in held]
 
-    def write(self, connection: duckdb.DuckDBPyConnection, check: Check, spread: Spread) -> None:
+    def check(self, log: Log) -> None:
+        self._labour.check(self._transfer, log)
+
+    def write(self) -> None:
         """Copies what ``read_back`` missed, and commits it. Rows are checked first, so no reader sees a wrong one."""
         claims.claim(self._destination, self._origin)
         log = self._current()
@@ -89,14 +105,14 @@ class Copy:
             # Under a new schema, a file may have to be written another way.
             kept = {key: add for key, add in kept.items() if add.path == as_uri(self._transfer.path(self._wanted[key]))}
         missing = [index for key, index in self._wanted.items() if key not in kept]
-        added = list(spread(lambda index: self._transfer.carry(index, self._destination, connection), missing))
+        added = self._labour.carry(self._transfer, missing, self._destination)
         added = [replace(a, default_row_commit_version=version) if a.base_row_id is not None else a for a in added]
         removed = [add for add in earlier if _key(add) not in kept]
         protocol, metadata = self._transfer.describe(log)
         # The files that stay were checked when they were committed, and read the same unless the schema has changed.
-        unchecked = {_key(add): add for add in added} | (kept if described else {})
-        source = replace(self.source, files=tuple(self.source.files[self._wanted[key]] for key in unchecked))
-        check(source, Log(self._destination, version, protocol, metadata, tuple(unchecked.values())).snapshot())
+        unchecked = None if described else list(zip(missing, added, strict=True))
+        staged = Log(self._destination, version, protocol, metadata, (*kept.values(), *added))
+        self._labour.check(self._transfer, staged, unchecked)
         now = max(int(time.time() * 1000), log.commit.get("timestamp", 0) + 1 if log else 0)
         lines = [Line(commit_info=self._commit_info(now, metadata)), *described]
         lines += [Line(remove=_removal(add, now)) for add in removed] + [Line(add=add) for add in added]

@@ -132,3 +132,18 @@ def remove(location: str) -> None:
 def prune(location: str) -> None:
     """Removes a folder, if nothing but empty folders is left in it."""
     store_of(location).prune(location)
+
+
+def is_server_side(source: str, destination: str) -> bool:
+    """Whether ``copy`` leaves the bytes in their cloud."""
+    return not has_folders(destination) and locations.scheme_of(real(source)) == locations.scheme_of(real(destination))
+
+
+def move(source: str, destination: str) -> None:
+    """Within one store."""
+    if is_local(destination):
+        with writing(destination) as draft:
+            os.replace(local.path_of(source), draft)
+    else:
+        copy(source, destination)
+        remove(source)

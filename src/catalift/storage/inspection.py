@@ -17,14 +17,14 @@ from catalift.storage.stores import DeniedError, LoginError, unreachable
 
 def needs_inspection(table: Table, copied: bool) -> bool:
     """Whether a decision rests on its storage: Delta's own metadata, whether it can be pointed at, or is stale."""
-    if table.problem or table.transactional or table.location is None:
+    if table.problem or table.transactional or not table.is_in_files:
         return False
     # Databricks has spoken for its own table, whose storage it may give to nobody.
     if table.special or (table.data_version and table.catalog != HIVE_CATALOG):
         return False
     if table.format == "delta":
         return True
-    return table.format in READABLE and (copied or (bool(table.partition_columns) and not table.managed))
+    return copied or (table.format in READABLE and bool(table.partition_columns) and not table.managed)
 
 
 def inspect(table: Table, mounts: Mapping[str, str]) -> Table:

@@ -6,7 +6,7 @@ from catalift.model import locations
 from catalift.model.catalog import Origin
 from catalift.model.errors import CataliftError
 from catalift.storage import claims, delta_log, files
-from catalift.storage.copies import is_our_commit
+from catalift.storage.copies import STAGE, is_our_commit
 
 _OUR_DATA = re.compile(r"part-[0-9a-f]{32}(\.[0-9a-f]+)?\.parquet|deletion_vector_[0-9a-f-]{36}\.bin")
 _BY_HAND = "If it is not needed, remove it by hand"
@@ -25,7 +25,7 @@ def files_of(folder: str, origin: Origin) -> list[files.File]:
             claim.append(file)
         elif locations.is_within(file.location, f"{folder}/{delta_log.LOG_FOLDER}"):
             commits.append(file)
-        elif _OUR_DATA.fullmatch(file.name) or files.is_draft(file.name):
+        elif _OUR_DATA.fullmatch(file.name) or files.is_draft(file.name) or f"/{STAGE}/" in file.location:
             data.append(file)
         else:
             raise CataliftError(f"catalift did not write {locations.for_user(file.location)}", _BY_HAND)

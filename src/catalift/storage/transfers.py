@@ -1,5 +1,6 @@
 """How each file of a source table becomes a file of its copy."""
 
+import time
 import uuid
 from typing import Protocol as Interface
 from urllib.parse import quote
@@ -16,8 +17,11 @@ from catalift.storage import delta_log, delta_metadata, files
 from catalift.storage.deletions import DeletionVector
 from catalift.storage.delta_log import Add, Domain, Log, Metadata, Protocol
 from catalift.storage.footers import Footer
+from catalift.storage.formats.errors import NeedsSparkError
+from catalift.storage.formats.options import format_of
 from catalift.storage.formats.settings import Parquet
 from catalift.storage.inspection import with_log
+from catalift.storage.listing import list_table
 from catalift.storage.scan import projection_of, scan
 from catalift.storage.snapshot import DataFile, Snapshot
 from catalift.storage.tables import snapshot_of
@@ -38,8 +42,11 @@ class Transfer(Interface):
     def path(self, index: int) -> str:
         """Where one of the snapshot's files goes: its ``stem_for``, a period, and what else shapes its bytes."""
 
-    def carry(self, index: int, destination: str, connection: duckdb.DuckDBPyConnection) -> Add:
-        """Writes that file, and returns the action that adds it."""
+    def copies(self, index: int, destination: str) -> list[tuple[str, str]]:
+        """The files to copy as they are for it, each from and to. None, where its rows must be written again."""
+
+    def add(self, index: int, destination: str) -> Add:
+        """The action that adds it, once it is there."""
 
 
 def open_transfer(table: Table) -> Transfer:
@@ -69,16 +76,22 @@ def vector_for(file: DataFile) -> DeletionVector | None:
     return file.deleted.renamed(uuid.UUID(digest(location)))
 
 
-def _copy_bytes(file: DataFile, location: str) -> None:
-    try:
-        files.copy(file.location, location)
-    except FileNotFoundError as error:
-        raise CataliftError(f"the file {locations.for_user(file.location)} is missing") from error
-    if files.stat(location).size != file.size:
+def _arrived(file: DataFile, location: str) -> files.File:
+    copy = files.stat(location)
+    if copy.size != file.size:
         raise CataliftError(
             f"{locations.for_user(file.location)} is not the size that it was listed with",
             "If the table was being written, run again",
         )
+    return copy
+
+
+def rewrite(snapshot: Snapshot, index: int | None, location: str, connection: duckdb.DuckDBPyConnection) -> None:
+    """Writes the rows of one of the snapshot's files as Parquet, or with no index a file of no rows."""
+    columns = tuple(column for column in snapshot.columns if column.name not in snapshot.partition_columns)
+    part = Snapshot(columns, (), () if index is None else (snapshot.files[index],), format=snapshot.format)
+    with files.writing(location) as draft:
+        connection.execute(f"COPY ({scan(connection, part)}) TO {string(draft)} (FORMAT parquet, USE_TMP_FILE false)")
 
 
 class Clone:
@@ -89,7 +102,7 @@ class Clone:
     def __init__(self, table: Table) -> None:
         assert table.location is not None
         self._log = delta_log.read(table.location, table.mounts)
-        self._vectors: set[str] = set()
+        self.version = self._log.version
         self.table = with_log(table, self._log)
         self.snapshot = self._log.snapshot()
         self.domains = self._log.domains
@@ -100,15 +113,15 @@ class Clone:
     def path(self, index: int) -> str:
         return f"{stem_for(self.snapshot.files[index], self.snapshot)}.parquet"
 
-    def carry(self, index: int, destination: str, connection: duckdb.DuckDBPyConnection) -> Add:
-        file, path = self.snapshot.files[index], self.path(index)
-        _copy_bytes(file, f"{destination}/{path}")
-        vector = vector_for(file)
+    def copies(self, index: int, destination: str) -> list[tuple[str, str]]:
+        file, vector = self.snapshot.files[index], vector_for(self.snapshot.files[index])
         source, copy = file.deleted and file.deleted.location(""), vector and vector.location(destination)
-        if source and copy and copy not in self._vectors:
-            files.copy(source, copy)
-            self._vectors.add(copy)
-        return replace(self._log.adds[index], path=as_uri(path), deletion_vector=vector, data_change=True)
+        return [(file.location, f"{destination}/{self.path(index)}"), *([(source, copy)] if source and copy else [])]
+
+    def add(self, index: int, destination: str) -> Add:
+        file, path = self.snapshot.files[index], self.path(index)
+        _arrived(file, f"{destination}/{path}")
+        return replace(self._log.adds[index], path=as_uri(path), deletion_vector=vector_for(file), data_change=True)
 
 
 class Conversion:
@@ -126,23 +139,23 @@ class Conversion:
 
     def path(self, index: int) -> str:
         file = self.snapshot.files[index]
-        shape = "" if self._is_exact(file) else f".{digest(projection_of(self.snapshot, file).stored)[:8]}"
+        shape = "" if self._is_exact(file) else f".{digest(self._shape(file))[:8]}"
         return f"{stem_for(file, self.snapshot)}{shape}.parquet"
+
+    def _shape(self, file: DataFile) -> object:
+        return projection_of(self.snapshot, file).stored
 
     def _is_exact(self, file: DataFile) -> bool:
         return isinstance(self.snapshot.format, Parquet) and projection_of(self.snapshot, file).exact
 
-    def carry(self, index: int, destination: str, connection: duckdb.DuckDBPyConnection) -> Add:
+    def copies(self, index: int, destination: str) -> list[tuple[str, str]]:
+        file = self.snapshot.files[index]
+        return [(file.location, f"{destination}/{self.path(index)}")] if self._is_exact(file) else []
+
+    def add(self, index: int, destination: str) -> Add:
         file, snapshot, path = self.snapshot.files[index], self.snapshot, self.path(index)
         location = f"{destination}/{path}"
-        if self._is_exact(file):
-            _copy_bytes(file, location)
-        else:
-            columns = tuple(column for column in snapshot.columns if column.name not in snapshot.partition_columns)
-            with files.writing(location) as draft, connection.cursor() as cursor:
-                rows = scan(cursor, Snapshot(columns, (), (file,), format=snapshot.format))
-                cursor.execute(f"COPY ({rows}) TO {string(draft)} (FORMAT parquet, USE_TMP_FILE false)")
-        written = files.stat(location)
+        written = _arrived(file, location) if self._is_exact(file) else files.stat(location)
         return Add(
             path=as_uri(path),
             size=written.size,
@@ -151,3 +164,25 @@ class Conversion:
             data_change=True,
             stats=Footer(location).statistics(),
         )
+
+
+class ForeignConversion(Conversion):
+    """A conversion whose rows another engine reads, so that the table need not be one that catalift can read."""
+
+    def __init__(self, table: Table) -> None:
+        try:
+            self._is_plain = isinstance(format_of(table), Parquet) and not any(p.format for p in table.partitions or ())
+        except NeedsSparkError:
+            self._is_plain = False
+        if table.is_in_files:
+            self.snapshot = list_table(table)[0]
+        else:
+            # Nothing tells whether such a table has changed, so each copy of it is a new one.
+            self.snapshot = Snapshot(table.columns, (), (DataFile(table.key, 0, time.time_ns()),))
+        self.table = replace(table, partition_columns=self.snapshot.partition_columns)
+
+    def _is_exact(self, file: DataFile) -> bool:
+        return self._is_plain and super()._is_exact(file)
+
+    def _shape(self, file: DataFile) -> object:
+        return super()._shape(file) if self._is_plain else (self.table.columns, self.table.options)

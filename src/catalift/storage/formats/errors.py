@@ -2,7 +2,7 @@
 
 from catalift.model.errors import CataliftError
 
-REWRITE = "Write its rows to a Parquet table with Spark, and migrate that"
+REWRITE = "Pass --engine sc://HOST:PORT, so that Spark reads it"
 
 
 class MalformedError(Exception):

@@ -1,0 +1,93 @@
+"""A source table's rows as Spark reads them, each with the number of the file that it comes from."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from catalift.model import locations, types
+from catalift.model.errors import CataliftError
+from catalift.model.names import HIVE_CATALOG
+from catalift.model.objects import Table, columns_to_json
+from catalift.model.secrets import without_secrets
+from catalift.sql.quoting import backtick, spark_name, spark_string
+from catalift.storage import files
+from catalift.storage.snapshot import Snapshot
+
+NUMBER = "catalift_file_number"
+
+_GLOB = re.compile(r"[*?\[\]{}\\]")
+_PATH_OF_ROW = r"url_decode(replace(regexp_replace(input_file_name(), '^[\\w+.-]+:(//[^/]*)?', ''), '+', '%2B'))"
+_UNLISTED = "Spark reads a file that was not there when the table was listed: "
+
+
+def on_spark(location: str) -> str:
+    """Hadoop knows S3 as s3a."""
+    return re.sub(r"^s3:", "s3a:", location)
+
+
+def numbered_rows(spark: Any, table: Table, snapshot: Snapshot) -> Any:
+    """By its name where Spark's catalog has the table, since only that is sure to mean what the metastore means."""
+    known = _in_catalog(spark, table)
+    if not table.is_in_files:
+        if known is None:
+            raise _unknown_to_spark()
+        return known.selectExpr(*(backtick(column.name) for column in table.columns), f"0 AS {NUMBER}")
+    paths = [locations.split(file.location)[2] for file in snapshot.files]
+    # A row does not tell which of two partitions in one folder it is from.
+    rows = known if known is not None and len(set(paths)) == len(paths) else _by_path(spark, table, snapshot)
+    spelt = ", ".join(f"catalift_value_{place} string" for place in range(len(snapshot.partition_columns)))
+    listing = spark.createDataFrame(
+        [
+            (path, number, *file.partition)
+            for number, (path, file) in enumerate(zip(paths, snapshot.files, strict=True))
+        ],
+        f"catalift_path string, {NUMBER} int{spelt and ', ' + spelt}",
+    )
+    joined = rows.selectExpr("*", f"{_PATH_OF_ROW} AS catalift_path").join(
+        listing.hint("broadcast"), "catalift_path", "left"
+    )
+    number = f"coalesce({NUMBER}, raise_error({spark_string(_UNLISTED)} || catalift_path)) AS {NUMBER}"
+    values = []
+    for column in table.columns:
+        value, kind = backtick(column.name), types.parse(column.type)
+        if column.name in snapshot.partition_columns:
+            # Through a SerDe, Spark would give a NULL partition as the text __HIVE_DEFAULT_PARTITION__.
+            plain = "string" if "char" in column.type else column.type
+            value = f"CAST(catalift_value_{snapshot.partition_columns.index(column.name)} AS {plain})"
+        if isinstance(kind, types.Scalar) and kind.name == "char":
+            value = f"rpad({value}, greatest({kind.size[0]}, length({value})))"
+        values.append(f"{value} AS {backtick(column.name)}")
+    return joined.selectExpr(*values, number)
+
+
+def _in_catalog(spark: Any, table: Table) -> Any:
+    name = spark_name(table.schema, table.name)
+    if table.unregistered or table.catalog != HIVE_CATALOG or not spark.catalog.tableExists(name):
+        return None
+    described = spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
+    places = [files.real(locations.normalize(row[1])) for row in described if row[0] == "Location"]
+    # Spark may be on another metastore, which has a table of the same name.
+    if table.is_in_files and files.real(table.location or "") not in (*places[-1:], *map(unquote, places[-1:])):
+        return None
+    spark.catalog.refreshTable(name)
+    return spark.table(name)
+
+
+def _by_path(spark: Any, table: Table, snapshot: Snapshot) -> Any:
+    from pyspark.sql.types import StructType
+
+    options = without_secrets(table.options)
+    is_plain = table.format == "parquet" or table.serde is None
+    if not is_plain or len(options) < len(table.options) or any(p.format for p in table.partitions or ()):
+        raise _unknown_to_spark()
+    schema = StructType.fromJson(columns_to_json(c for c in table.columns if c.name not in snapshot.partition_columns))
+    paths = dict.fromkeys(_GLOB.sub(r"\\\g<0>", on_spark(file.location)) for file in snapshot.files)
+    if not paths:
+        return spark.createDataFrame([], schema)
+    return spark.read.format(table.format).options(**({} if table.serde else options)).schema(schema).load(list(paths))
+
+
+def _unknown_to_spark() -> CataliftError:
+    return CataliftError(
+        "can be read only by its name, which the Spark engine's catalog lacks", "Use a Spark on the source's metastore"
+    )

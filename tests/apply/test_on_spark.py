@@ -1,0 +1,76 @@
+"""With an engine, Spark moves and reads the rows. Its catalog lacks these tables, so it reads them by their paths."""
+
+import shutil
+
+import pyarrow as pa
+import pytest
+from msgspec.structs import replace
+
+from catalift import Migration
+from catalift.apply import embedded_labour, spark_labour
+from catalift.model.objects import Column, Partition
+from catalift.storage import files
+from tests.support import ID, contents, url, write_parquet
+
+
+@pytest.fixture
+def on_spark(estate, spark_address, monkeypatch):
+    """A migration in which any table data that passes through this process is an error."""
+
+    def migrate():
+        migration = estate.migration(engine=spark_address)
+        migration.assess()
+        with monkeypatch.context() as patch:
+            for module, name in (files, "copy"), (embedded_labour, "rewrite"), (embedded_labour, "compare_snapshots"):
+                patch.delattr(module, name)
+            return migration.apply(migration.plan("main"))
+
+    return migrate
+
+
+def test_either_engine_continues_what_the_other_began(estate, on_spark):
+    table = estate.partitioned("db.t", {"a": [1]})
+    elsewhere = estate.root / "old [1] + a%20b"
+    write_parquet(elsewhere / "wide.parquet", {"ID": [2], "dropped": ["x"]})
+    write_parquet(elsewhere / "plain.parquet", {"id": [3]})
+    write_parquet(elsewhere / "no rows.parquet", {"ID": pa.array([], pa.int32())})
+    estate.add(replace(table, partitions=(*table.partitions, Partition((None,), url(elsewhere)))))
+    estate.delta("db.d")
+    assert len(on_spark().verified) == 2
+    assert estate.plan().steps == ()
+    write_parquet(estate.folder("db.t") / "day=a/more.parquet", {"id": [4]})
+    assert estate.migrate().ok
+    estate.change("db.t", columns=(*ID, Column("code", "char(2)"), table.columns[1]))
+    assert len(on_spark().verified) == 1
+    rows = estate.migration().sql("SELECT id, day FROM main.db.t ORDER BY id", on="target").values
+    assert rows == [(1, "a"), (2, None), (3, None), (4, "a")]
+    assert estate.migration().rollback().ok
+    assert contents(estate.target) == {}
+
+
+def test_a_copy_that_differs_is_never_committed(estate, on_spark, monkeypatch):
+    estate.table("db.t")
+    write_parquet(other := estate.root / "other.parquet", {"id": [1, 4, 3]})
+    monkeypatch.setattr(spark_labour.SparkLabour, "_copy", lambda _, to: shutil.copy(other, files.path_of(*to)))
+    assert "differs from the source" in on_spark().failed[0].reason
+    assert not (estate.copy_of("db.t") / "_delta_log").exists()
+
+
+def test_what_only_spark_can_read_is_blocked_without_it_and_copied_with_it(spark, spark_address, hive, tmp_path):
+    spark.sql("CREATE SCHEMA only_spark")
+    spark.sql("CREATE TABLE only_spark.sequence (id INT, name STRING) PARTITIONED BY (p STRING) STORED AS SEQUENCEFILE")
+    spark.sql("INSERT INTO only_spark.sequence VALUES (1, 'one', 'a b+c'), (2, NULL, NULL)")
+    database = f"jdbc:derby:memory:{tmp_path.name};create=true"
+    spark.range(2).write.jdbc(database, "ids")
+    spark.sql(f"CREATE TABLE only_spark.remote USING jdbc OPTIONS (url '{database}', dbtable 'ids')")
+    plain = Migration(hive.address, tmp_path / "target", state=tmp_path / "state")
+    plain.assess("only_spark")
+    assert ["--engine" in item.fix for item in plain.plan("main").blocked] == [True, True]
+    result = Migration(state=tmp_path / "state", engine=spark_address).apply()
+    assert [item.reason for item in (*result.failed, *result.blocked)] == []
+    rows = plain.sql("SELECT * FROM main.only_spark.sequence ORDER BY id", on="target").values
+    assert rows == [(1, "one", "a b+c"), (2, None, None)]
+    assert plain.sql("SELECT sum(id) FROM main.only_spark.remote", on="target").values == [(1,)]
+    plain.assess("only_spark")
+    assert (plain.plan().steps, plain.status().counts) == ((), {"verified": 2})
+    assert plain.rollback().ok
