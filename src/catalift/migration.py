@@ -119,6 +119,7 @@ class Migration:
         to_delta: bool = False,
         optimize: bool = False,
         point_managed: bool = False,
+        credential: str | None = None,
         include: str | Iterable[str] = (),
         exclude: str | Iterable[str] = (),
         owner: str | None = None,
@@ -137,13 +138,9 @@ class Migration:
             owner = (self._last().choices or names).owner
         names = replace(names, owner=owner or None, accept_wider_access=accept_wider_access, for_script=for_script)
         names = replace(names, rewrites=parse_rewrites(rewrite_location) or self._last_rewrites(names))
-        names = replace(names, copy_grants=copy_grants)
+        names = replace(names, copy=copy, to_delta=to_delta, optimize=optimize, point_managed=point_managed)
         selection = Selection.of(include, exclude)
-        return self._plan(
-            replace(
-                names, copy=copy, to_delta=to_delta, optimize=optimize, point_managed=point_managed, selection=selection
-            )
-        )
+        return self._plan(replace(names, copy_grants=copy_grants, credential=credential, selection=selection))
 
     def plan_again(self) -> Plan:
         """The last plan, brought up to date with the inventory and with what the target holds now."""

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from catalift.model import locations
 from catalift.model.plans import ExternalLocation, Plan
 from catalift.model.status import ObjectStatus
-from catalift.plan.external_locations import as_sql, as_terraform, covering, needed_by
+from catalift.model.steps import CreateLocation
+from catalift.plan.external_locations import as_sql, as_terraform, covering, needed_by, with_locations
 from tests.cloud.lake import plain
 from tests.support import catalift
 
@@ -70,3 +71,15 @@ def test_the_plan_prints_and_stores_them(estate):
     assert (name[:-8], url, tables) == ("s3_my_bucket_lake_", "s3://my.bucket/lake", 2)
     assert sql.startswith(f"CREATE EXTERNAL LOCATION IF NOT EXISTS {name}\nURL '{url}'\nWITH (STORAGE CREDENTIAL lake)")
     assert terraform.startswith(f'resource "databricks_external_location" "{name}" {{\n')
+
+
+def test_new_locations_go_around_those_that_exist(estate):
+    folders = {"a": "s3://b/data/x/a", "b": "s3://b/data/x/b", "c": "s3://b/data/y/c", "d": "s3://b/data/old/d"}
+    estate.add(*(plain(f"db.{name}", folder, managed=False) for name, folder in folders.items()))
+    estate.migration().assess()
+    plan = with_locations(estate.migration(target=None).plan("main"), ["s3://b/data/old"], "lake")
+    made = {step.id: step.url for step in plan.steps if isinstance(step, CreateLocation)}
+    needs = {
+        step.id[-1]: [made[other] for other in step.after if other in made] for step in plan.steps[len(made) + 2 :]
+    }
+    assert needs == {"a": ["s3://b/data/x"], "b": ["s3://b/data/x"], "c": ["s3://b/data/y/c"], "d": []}

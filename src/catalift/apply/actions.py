@@ -21,11 +21,13 @@ from catalift.model.steps import (
     CopyTable,
     CreateCatalog,
     CreateFunction,
+    CreateLocation,
     CreateSchema,
     CreateView,
     CreateVolume,
     DropCatalog,
     DropEntry,
+    DropLocation,
     DropSchema,
     DropUnmarked,
     GrantAccess,
@@ -42,7 +44,9 @@ from catalift.targets import Registry
 
 
 def action_for(step: Step, shop: Workshop) -> Action:
-    if not isinstance(shop.target, Registry) and isinstance(step, ObjectStep | DropEntry):
+    if isinstance(step, CreateLocation | DropLocation) or (
+        isinstance(step, ObjectStep | DropEntry) and not isinstance(shop.target, Registry)
+    ):
         from catalift.apply.on_databricks import action_on_databricks
 
         return action_on_databricks(step, shop)

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from catalift.apply.copying import CopiedFiles, check_scanned
 from catalift.apply.databricks_proofs import prove, same_location
+from catalift.apply.external_locations import LocationCreation, LocationRemoval
 from catalift.apply.removals import EntryRemoval
 from catalift.apply.scheduler import Action
 from catalift.apply.workshop import Workshop
@@ -13,7 +14,7 @@ from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.permissions import Asset
 from catalift.model.status import Proof
-from catalift.model.steps import CopyTable, DropEntry, ObjectStep, PointTable
+from catalift.model.steps import CopyTable, CreateLocation, DropEntry, DropLocation, ObjectStep, PointTable
 from catalift.reconcile.verify import MismatchError
 from catalift.sql.quoting import spark_name
 from catalift.targets import statements
@@ -22,8 +23,12 @@ from catalift.targets.history import cloned_version
 from catalift.targets.syncing import check_synced
 
 
-def action_on_databricks(step: ObjectStep | DropEntry, shop: Workshop) -> Action:
+def action_on_databricks(step: ObjectStep | DropEntry | CreateLocation | DropLocation, shop: Workshop) -> Action:
     assert isinstance(shop.target, Databricks)
+    if isinstance(step, CreateLocation):
+        return LocationCreation(step, shop.target)
+    if isinstance(step, DropLocation):
+        return LocationRemoval(step, shop.target)
     return _Removal(step, shop.target) if isinstance(step, DropEntry) else _Creation(step, shop, shop.target)
 
 

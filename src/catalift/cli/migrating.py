@@ -55,6 +55,7 @@ def plan(
     point_managed: o.PointManaged = None,
     rewrite_location: o.RewriteLocation = None,
     copy_grants: o.CopyGrants = None,
+    credential: o.Credential = None,
     owner: o.Owner = None,
     accept_wider_access: o.AcceptWiderAccess = None,
     include: o.Include = None,
@@ -65,7 +66,6 @@ def plan(
     check: Annotated[bool, Option("--check", help="Ask Databricks what is missing, and dry-run each SYNC.")] = False,
     engine: o.Engine = None,
     external_locations: o.Locations = None,
-    credential: o.Credential = None,
     everything: o.All = False,
     source: o.Source = None,
     source_catalog: o.SourceCatalog = None,
@@ -79,11 +79,11 @@ def plan(
 
     settings = of_command(context)
     if external_locations:
-        if sql or check or mapping_out or not credential:
+        if sql or check or mapping_out or not settings.credential:
             raise FatalError(
                 "--locations needs --credential NAME, and does not go with --sql, --check or --mapping-out"
             )
-        return _print_locations(make_plan(settings, out), external_locations, credential, as_json)
+        return _print_locations(make_plan(settings, out), external_locations, settings.credential, as_json)
     if mapping_out and mapping_out.exists():
         raise FatalError(f"{mapping_out} already exists, and may hold your edits", "Give another name, or remove it")
     screen = Screen(as_json or sql)
@@ -149,6 +149,7 @@ def migrate(
     point_managed: o.PointManaged = None,
     rewrite_location: o.RewriteLocation = None,
     copy_grants: o.CopyGrants = None,
+    credential: o.Credential = None,
     owner: o.Owner = None,
     accept_wider_access: o.AcceptWiderAccess = None,
     include: o.Include = None,
@@ -196,6 +197,7 @@ def make_plan(settings: Settings, out: Path | None = None, *, for_script: bool =
         to_delta=settings.to_delta,
         optimize=settings.optimize,
         point_managed=settings.point_managed,
+        credential=settings.credential,
         include=settings.include,
         exclude=settings.exclude,
         owner=settings.owner,

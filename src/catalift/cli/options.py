@@ -100,7 +100,8 @@ Locations = Annotated[
     Option("--locations", help="Print the external locations that the tables need, in this language."),
 ]
 Credential = Annotated[
-    str | None, Option("--credential", metavar="NAME", help="The storage credential that --locations uses.")
+    str | None,
+    Option("--credential", metavar="NAME", help="Create missing external locations over this storage credential."),
 ]
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Save the plan as JSON, to review, diff and apply.")]
 All = Annotated[bool, Option("--all", help="List every object, however many there are.")]

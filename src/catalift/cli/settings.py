@@ -33,6 +33,7 @@ class Settings(Scan, msgspec.Struct, frozen=True):
     to_delta: bool = False
     optimize: bool = False
     point_managed: bool = False
+    credential: str | None = None
     engine: str | None = None
     preflight: bool = True
     grants: str | None = None

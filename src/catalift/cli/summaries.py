@@ -11,7 +11,7 @@ from catalift.model.names import tagged
 from catalift.model.plans import Obstacle, Plan, Rollback
 from catalift.model.results import Result
 from catalift.model.status import COPIES, ObjectStatus, Status
-from catalift.model.steps import DropCatalog, DropSchema
+from catalift.model.steps import CreateLocation, DropCatalog, DropLocation, DropSchema
 from catalift.model.text import count, size
 
 _LISTED = 40
@@ -68,6 +68,9 @@ def show_plan(screen: Screen, plan: Plan, everything: bool = False, *, problems:
         order = list(_MEANINGS)
         listed = sorted(to_do, key=lambda item: order.index(item.strategy or "view"))
         screen.table((item.strategy, item.name, f"→ {item.target}", item.reason) for item in listed)
+    if places := [step for step in plan.steps if isinstance(step, CreateLocation)]:
+        screen.line()
+        screen.table(("external location", step.name, step.url) for step in places)
     if problems:
         _show_problems(screen, plan.blocked, everything)
     screen.line()
@@ -118,6 +121,7 @@ def show_rollback(screen: Screen, plan: Rollback, everything: bool, *, problems:
     rows += [("…", f"{len(to_do) - len(listed):,} more", "--all lists them")] * (len(listed) < len(to_do))
     containers = [step for step in plan.steps if isinstance(step, DropSchema | DropCatalog)]
     rows += [("schema" if isinstance(s, DropSchema) else "catalog", s.id, "is left empty") for s in containers]
+    rows += [("location", s.name, "is left unused") for s in plan.steps if isinstance(s, DropLocation)]
     screen.table(rows)
     if copies := [item for item in to_do if item.strategy in COPIES]:
         screen.line()

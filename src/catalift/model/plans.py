@@ -21,6 +21,8 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     to_delta: bool = False
     optimize: bool = False
     point_managed: bool = False
+    credential: str | None = None
+    """The storage credential over which Databricks gets the external locations that it lacks."""
     selection: Selection = Selection()
     owner: str | None = None
     """Owns all that is made, in place of the source's owners."""

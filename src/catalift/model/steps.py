@@ -88,6 +88,17 @@ class CreateVolume(_MakeUnmarked, frozen=True, kw_only=True, tag="volume"):
     source: Volume
 
 
+class CreateLocation(_Step, frozen=True, kw_only=True, tag="external location"):
+    name: str
+    url: str
+    credential: str
+
+
+class DropLocation(_Step, frozen=True, kw_only=True, tag="drop external location"):
+    name: str
+    url: str
+
+
 class DropCatalog(_Step, frozen=True, kw_only=True, tag="drop catalog"):
     pass
 
@@ -156,8 +167,17 @@ class DropUnmarked(_Step, frozen=True, kw_only=True, tag="drop unmarked"):
 AccessStep: TypeAlias = GrantAccess | SetOwner | RevokeAccess
 UnmarkedStep: TypeAlias = CreateFunction | CreateVolume
 ObjectStep: TypeAlias = PointTable | CopyTable | CreateView
-Undo: TypeAlias = DropCatalog | DropSchema | DropEntry | DropUnmarked | RevokeAccess
-Step: TypeAlias = CreateCatalog | CreateSchema | ObjectStep | UnmarkedStep | AccessStep | Undo
+Undo: TypeAlias = DropCatalog | DropSchema | DropEntry | DropUnmarked | DropLocation | RevokeAccess
+Step: TypeAlias = CreateCatalog | CreateSchema | CreateLocation | ObjectStep | UnmarkedStep | AccessStep | Undo
+
+
+def step_location(step: Step) -> str | None:
+    """The folder of the external table or volume that a step makes, if it makes one."""
+    if isinstance(step, PointTable):
+        return step.source.location
+    if isinstance(step, CreateVolume):
+        return None if step.replaces else step.made.location
+    return step.location if isinstance(step, CopyTable) else None
 
 
 def undo_of(step: Step, source: str) -> Undo | None:
@@ -167,6 +187,8 @@ def undo_of(step: Step, source: str) -> Undo | None:
             return DropCatalog(id=step.id)
         case CreateSchema():
             return DropSchema(id=step.id, catalog=step.catalog, schema=step.schema)
+        case CreateLocation():
+            return DropLocation(id=step.id, name=step.name, url=step.url)
         case PointTable() | CopyTable() | CreateView():
             drop = DropEntry(id=step.id, target=step.target, origin=Origin.of(source, step.source))
             drop = drop if step.by_path else replace(drop, marked=step.source.full_name)

@@ -3,17 +3,19 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
+
+from msgspec.structs import replace
 
 from catalift.model import locations
 from catalift.model.catalog import DATABRICKS
 from catalift.model.digest import digest
 from catalift.model.plans import ExternalLocation, Plan
 from catalift.model.status import COPIES, ObjectStatus
-from catalift.sql.quoting import spark_name, spark_string
+from catalift.model.steps import CreateLocation, step_location
+from catalift.targets.statements import LOCATION_COMMENT, create_location
 
 _LONGEST_STEM = 200
-_COMMENT = "For tables migrated from the Hive metastore"
 
 
 def needed_by(plan: Plan) -> list[ExternalLocation]:
@@ -58,19 +60,49 @@ def _name(url: str, digits: int) -> str:
     return f"{stem}_{digest(url)[:digits]}"
 
 
-def as_sql(proposed: Iterable[ExternalLocation], credential: str) -> Iterator[str]:
-    for place in proposed:
-        yield (
-            f"CREATE EXTERNAL LOCATION IF NOT EXISTS {spark_name(place.name)}\n"
-            f"URL {spark_string(place.url)}\n"
-            f"WITH (STORAGE CREDENTIAL {spark_name(credential)})\n"
-            f"COMMENT {spark_string(_COMMENT)};\n"
+def with_locations(plan: Plan, existing: Collection[str], credential: str) -> Plan:
+    """The plan, starting with the external locations that its steps need beyond the ``existing`` URLs."""
+    places = {step.id: place for step in plan.steps if (place := step_location(step)) and not _above(place, existing)}
+    folders = {item.target: _folder_of(item, plan.storage) for item in plan.to_do}
+    made = {
+        place.url: CreateLocation(
+            id=f"external location {place.name}", name=place.name, url=place.url, credential=credential
         )
+        for place in _around([folders.get(step) or place for step, place in places.items()], existing)
+    }
+    steps = (
+        replace(step, after=(*step.after, made[url].id)) if (url := _above(places.get(step.id, ""), made)) else step
+        for step in plan.steps
+    )
+    return replace(plan, steps=(*made.values(), *steps))
+
+
+def _above(place: str, urls: Container[str]) -> str | None:
+    return next((folder for folder in (place, *locations.ancestors(place)) if folder in urls), None) if place else None
+
+
+def _around(folders: list[str], existing: Collection[str]) -> Iterator[ExternalLocation]:
+    """No external location may hold another, so one that would is split by the folders below it."""
+    for place in covering(folders):
+        inside = [folder for folder in folders if locations.is_within(folder, place.url)]
+        if not any(locations.is_within(url, place.url) for url in existing):
+            yield place
+            continue
+        branches: dict[str, list[str]] = defaultdict(list)
+        for folder in inside:
+            if folder != place.url:
+                branches[folder[len(place.url) :].split("/")[1]].append(folder)
+        for branch in branches.values():
+            yield from _around(branch, existing)
+
+
+def as_sql(proposed: Iterable[ExternalLocation], credential: str) -> Iterator[str]:
+    return (f"{create_location(place.name, place.url, credential)};\n" for place in proposed)
 
 
 def as_terraform(proposed: Iterable[ExternalLocation], credential: str) -> Iterator[str]:
     for place in proposed:
-        values = {"name": place.name, "url": place.url, "credential_name": credential, "comment": _COMMENT}
+        values = {"name": place.name, "url": place.url, "credential_name": credential, "comment": LOCATION_COMMENT}
         lines = "".join(f"  {key:<15} = {_terraform_string(value)}\n" for key, value in values.items())
         yield f'resource "databricks_external_location" "{place.name}" {{\n{lines}}}\n'
 

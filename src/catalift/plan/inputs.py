@@ -1,6 +1,7 @@
 """Gathers what the planner decides from: the inventory, the mapping file and what the target holds."""
 
 import sqlite3
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from catalift.plan.access.copy_inputs import with_source_permissions
 from catalift.plan.access.inputs import read_standing
 from catalift.plan.catalog_copy import new_places
 from catalift.plan.destination import Destination
+from catalift.plan.external_locations import with_locations
 from catalift.plan.naming import MAPPING_COLUMNS, Naming, mapping_from
 from catalift.plan.planner import make_plan
 from catalift.plan.rollback import plan_rollback
@@ -69,7 +71,19 @@ def plan_for(
     if inventory.is_unity and choices.copy_grants:
         standing = with_source_permissions(destination.standing, inventory, choices, target, source_token)
         destination = replace(destination, standing=standing)
-    return make_plan(inventory, choices, naming, destination)
+    plan = make_plan(inventory, choices, naming, destination)
+    if choices.credential and rules.reads is None:
+        return with_locations(plan, _external_locations(target), choices.credential)
+    return plan
+
+
+def _external_locations(target: Target | None) -> Collection[str]:
+    if target is None:
+        return ()
+    from catalift.targets.databricks import Databricks
+
+    assert isinstance(target, Databricks)
+    return target.external_locations()
 
 
 def _with_unmarked(to: Destination, target: Target, inventory: Inventory, recorded: list[Undo]) -> Destination:

@@ -11,7 +11,7 @@ from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
 from catalift.model.plans import Rollback
 from catalift.model.status import ObjectStatus
-from catalift.model.steps import DropCatalog, DropEntry, DropSchema, DropUnmarked, Undo
+from catalift.model.steps import DropCatalog, DropEntry, DropLocation, DropSchema, DropUnmarked, Undo
 from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
 from catalift.plan.tables import Places, registered_places, source_places
@@ -123,7 +123,9 @@ def _status(drop: _Drop, refusal: _Refusal | None, to: Destination) -> ObjectSta
     if status.kind in ("view", "function"):
         what = "it holds no data"
     elif (
-        drop.copied_from if isinstance(drop, DropUnmarked) else drop.copy or (drop.copied_from is not None and not status.location)
+        drop.copied_from
+        if isinstance(drop, DropUnmarked)
+        else drop.copy or (drop.copied_from is not None and not status.location)
     ):
         what = "its copy is deleted"
     else:
@@ -132,7 +134,7 @@ def _status(drop: _Drop, refusal: _Refusal | None, to: Destination) -> ObjectSta
 
 
 def _containers(undos: list[Undo], drops: list[_Drop], holdings: Holdings) -> Iterable[Undo]:
-    """The schemas and catalogs that were made, where these drops leave them empty."""
+    """The schemas, catalogs and external locations that were made, where these drops leave them empty."""
     inside: dict[str, list[str]] = defaultdict(list)
     for drop in drops:
         inside[f"{drop.target.catalog}.{drop.target.schema}"].append(drop.id)
@@ -147,3 +149,10 @@ def _containers(undos: list[Undo], drops: list[_Drop], holdings: Holdings) -> It
     for undo in undos:
         if isinstance(undo, DropCatalog) and undo.id not in catalogs_in_use:
             yield replace(undo, after=tuple(inside[undo.id]))
+    dropped = {drop.target for drop in drops}
+    staying = Places(
+        (h.location, str(name)) for name, h in holdings.entries.items() if h.location and name not in dropped
+    )
+    for undo in undos:
+        if isinstance(undo, DropLocation) and not staying.overlapping(undo.url):
+            yield replace(undo, after=tuple(drop.id for drop in drops))

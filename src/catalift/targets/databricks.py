@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import TypeVar
 
 from catalift.engines.sessions import Session, SparkLike, StatementError, open_session
+from catalift.model import locations
 from catalift.model.catalog import DATABRICKS, Entry
 from catalift.model.names import FullName, Namespace
 from catalift.model.objects import Unmarked
@@ -74,6 +75,10 @@ class Databricks(UnityApi):
 
     def delete_unmarked(self, kind: Namespace, name: FullName) -> None:
         self.session.run(statements.drop(kind, *name))
+
+    def external_locations(self) -> dict[str, str]:
+        """Their names, by URL."""
+        return {locations.normalize(found["url"]): found["name"] for found in self.rest.pages("external-locations")}
 
     def create_catalog(self, catalog: str) -> None:
         self.session.run(statements.create_catalog(catalog))

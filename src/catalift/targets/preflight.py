@@ -1,5 +1,7 @@
 """Everything that a plan needs of Databricks and lacks, found at once and before anything is changed."""
 
+import json
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +11,14 @@ from catalift.model import locations, text
 from catalift.model.errors import CataliftError, FatalError
 from catalift.model.plans import Obstacle, Plan
 from catalift.model.steps import (
-    CopyTable,
     CreateCatalog,
+    CreateLocation,
     CreateSchema,
     CreateVolume,
     ObjectStep,
     PointTable,
     UnmarkedStep,
+    step_location,
 )
 from catalift.sql.quoting import spark_name
 from catalift.targets import statements
@@ -23,6 +26,11 @@ from catalift.targets.databricks import Databricks
 from catalift.targets.syncing import check_synced
 
 _THREADS = 8
+_IDENTITIES: dict[str, dict[str, dict[str, str]]] = {
+    "s3": {"aws_iam_role": {"role_arn": "ROLE_ARN"}},
+    "abfss": {"azure_managed_identity": {"access_connector_id": "ACCESS_CONNECTOR_ID"}},
+    "gs": {"databricks_gcp_service_account": {}},
+}
 _Securable = tuple[str, str]
 
 
@@ -31,7 +39,7 @@ def obstacles(target: Databricks, plan: Plan) -> list[Obstacle]:
     if not (assignment and assignment.get("metastore_id")):
         return [Obstacle(f"{target.workspace.host} has no metastore", "Ask an account admin to assign one")]
     needs = _privileges_needed(plan, assignment["metastore_id"])
-    found = list(_uncovered(target, plan, needs))
+    found = [*_uncovered(target, plan, needs), *_missing_credentials(target, plan, needs)]
     me = target.workspace.call("GET", "/api/2.0/preview/scim/v2/Me")
     with ThreadPoolExecutor(_THREADS) as pool:
         return found + [o for o in pool.map(lambda on: _lacking(target, me, on, needs[on]), sorted(needs)) if o]
@@ -44,6 +52,8 @@ def _privileges_needed(plan: Plan, metastore: str) -> dict[_Securable, set[str]]
     for step in plan.steps:
         if isinstance(step, CreateCatalog):
             needs["metastore", metastore].add("CREATE CATALOG")
+        elif isinstance(step, CreateLocation):
+            needs["metastore", metastore].add("CREATE EXTERNAL LOCATION")
         elif isinstance(step, CreateSchema) and step.catalog not in made:
             needs["catalog", step.catalog] |= {"USE CATALOG", "CREATE SCHEMA"}
         elif isinstance(step, ObjectStep) and (schema := ".".join(step.target[:2])) not in made:
@@ -57,24 +67,34 @@ def _privileges_needed(plan: Plan, metastore: str) -> dict[_Securable, set[str]]
 
 def _uncovered(target: Databricks, plan: Plan, needs: dict[_Securable, set[str]]) -> Iterator[Obstacle]:
     """An external table needs an external location above it."""
-    places = [step.source.location for step in plan.steps if isinstance(step, PointTable)]
-    places += [step.location for step in plan.steps if isinstance(step, CopyTable)]
-    volumes = {step.made.location for step in plan.steps if isinstance(step, CreateVolume) and not step.replaces}
-    places += volumes
-    if not any(places):
+    places = [place for step in plan.steps if (place := step_location(step))]
+    volumes = {step.made.location for step in plan.steps if isinstance(step, CreateVolume)}
+    if not places:
         return
-    known = {locations.normalize(found["url"]): found["name"] for found in target.rest.pages("external-locations")}
+    known: dict[str, str | None] = {step.url: None for step in plan.steps if isinstance(step, CreateLocation)}
+    known |= target.external_locations()
     outside: dict[str, int] = defaultdict(int)
-    for place in filter(None, places):
-        if name := next((known[folder] for folder in (place, *locations.ancestors(place)) if folder in known), None):
-            needs["external_location", name].add(f"CREATE EXTERNAL {'VOLUME' if place in volumes else 'TABLE'}")
-        else:
+    for place in places:
+        above = next((folder for folder in (place, *locations.ancestors(place)) if folder in known), None)
+        if above is None:
             outside[place.rpartition("/")[0]] += 1
+        elif name := known[above]:
+            needs["external_location", name].add(f"CREATE EXTERNAL {'VOLUME' if place in volumes else 'TABLE'}")
     for folder, tables in outside.items():
         yield Obstacle(
             f"No external location covers {folder}, which holds {text.count(tables, 'table')}",
             "Plan with --credential NAME to create it, or see plan --locations sql",
         )
+
+
+def _missing_credentials(target: Databricks, plan: Plan, needs: dict[_Securable, set[str]]) -> Iterator[Obstacle]:
+    for name, url in {step.credential: step.url for step in plan.steps if isinstance(step, CreateLocation)}.items():
+        if target.rest.find("storage-credentials", name):
+            needs["storage_credential", name].add("CREATE EXTERNAL LOCATION")
+            continue
+        request = json.dumps({"name": name, **_IDENTITIES.get(locations.scheme_of(url), {})})
+        command = shlex.join(["databricks", "storage-credentials", "create", "--json", request])
+        yield Obstacle(f"There is no storage credential {name}", f"Create it: {command}")
 
 
 def _lacking(target: Databricks, me: Any, securable: _Securable, wanted: set[str]) -> Obstacle | None:

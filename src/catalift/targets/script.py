@@ -8,6 +8,7 @@ from catalift.model.steps import (
     CopyTable,
     CreateCatalog,
     CreateFunction,
+    CreateLocation,
     CreateSchema,
     CreateView,
     CreateVolume,
@@ -62,6 +63,8 @@ def statements(step: Step, source: str) -> list[str]:
             return [sql.create_catalog(step.id)]
         case CreateSchema():
             return [sql.create_schema(step.catalog, step.schema, step.comment, step.properties)]
+        case CreateLocation():
+            return [sql.create_location(step.name, step.url, step.credential)]
         case PointTable() | CopyTable() | CreateView():
             # SYNC marks the source itself.
             marked = sql.is_marked_in_source(step) and not sql.is_sync(step)

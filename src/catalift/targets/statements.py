@@ -12,6 +12,8 @@ from catalift.model.steps import CopyTable, CreateFunction, CreateView, ObjectSt
 from catalift.sql.quoting import spark_name, spark_string
 from catalift.storage.delta_metadata import MAPPING_MODE, needs_mapping
 
+LOCATION_COMMENT = "For tables migrated from the Hive metastore"
+
 
 def create_catalog(catalog: str) -> str:
     return f"CREATE CATALOG IF NOT EXISTS {spark_name(catalog)}"
@@ -20,6 +22,12 @@ def create_catalog(catalog: str) -> str:
 def create_schema(catalog: str, schema: str, comment: str | None, properties: Mapping[str, str]) -> str:
     head = f"CREATE SCHEMA IF NOT EXISTS {spark_name(catalog, schema)}"
     return _clauses(head, _comment(comment), _pairs("WITH DBPROPERTIES", properties))
+
+
+def create_location(name: str, url: str, credential: str) -> str:
+    head = f"CREATE EXTERNAL LOCATION IF NOT EXISTS {spark_name(name)}"
+    storage = f"URL {spark_string(url)}", f"WITH (STORAGE CREDENTIAL {spark_name(credential)})"
+    return _clauses(head, *storage, _comment(LOCATION_COMMENT))
 
 
 def drop(kind: str, *name: str) -> str:

@@ -1,0 +1,44 @@
+"""External locations on Databricks: making one, and taking it back."""
+
+from catalift.engines.sessions import StatementError
+from catalift.model.errors import CataliftError
+from catalift.model.status import Proof
+from catalift.model.steps import CreateLocation, DropLocation
+from catalift.targets import statements
+from catalift.targets.databricks import Databricks
+
+
+class LocationCreation:
+    def __init__(self, step: CreateLocation, target: Databricks) -> None:
+        self._step, self._target = step, target
+
+    def look(self) -> Proof | None:
+        found = self._target.rest.find("external-locations", self._step.name)
+        if found and found["url"].rstrip("/") != self._step.url:
+            raise CataliftError(f"an external location of that name is on {found['url']}", "Rename that one")
+        return Proof("exists") if found else None
+
+    def do(self) -> None:
+        self._target.session.run(statements.create_location(self._step.name, self._step.url, self._step.credential))
+
+
+class LocationRemoval:
+    """One that something has come to use stays."""
+
+    def __init__(self, step: DropLocation, target: Databricks) -> None:
+        self._step, self._target = step, target
+        self._kept = False
+
+    def look(self) -> Proof | None:
+        if self._kept:
+            return Proof("is kept, since it is in use")
+        found = self._target.rest.find("external-locations", self._step.name)
+        return None if found and found["url"].rstrip("/") == self._step.url else Proof("is removed")
+
+    def do(self) -> None:
+        try:
+            self._target.session.run(statements.drop("external location", self._step.name))
+        except StatementError as error:
+            if "dependent" not in error.cause:
+                raise
+            self._kept = True

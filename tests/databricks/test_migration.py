@@ -1,0 +1,176 @@
+"""A workspace's Hive metastore into its Unity Catalog, through the stand-in."""
+
+import re
+
+import pytest
+
+from catalift import Migration
+from catalift.model.plans import ObstructedError
+from catalift.targets.script import statements
+from tests.databricks.unity import ME, METASTORE
+from tests.support import catalift
+
+CHANGES = re.compile(r"CREATE|SYNC|ALTER|COMMENT|GRANT|REVOKE|DROP")
+
+
+def states(migration):
+    return {item.name.partition(".")[2]: (item.strategy, item.state) for item in migration.status().objects}
+
+
+def test_an_estate_migrates_resumes_syncs_and_rolls_back(databricks, tmp_path):
+    databricks.directory.add_group("analysts", ["ana@example.com", "bob@example.com"])
+    databricks.unity.add_credential("lake")
+    databricks.storage.mount("/mnt/raw", "s3://lake/raw")
+    databricks.sql(
+        "CREATE SCHEMA dbx COMMENT 'The shop'",
+        "CREATE TABLE dbx.synced USING parquet PARTITIONED BY (p) LOCATION 's3://lake/raw/synced'"
+        " AS SELECT 1 AS id, 2 AS p",
+        "CREATE TABLE dbx.refused USING parquet LOCATION 's3://lake/raw/refused' AS SELECT 1 AS id",
+        "CREATE EXTERNAL TABLE dbx.serde (id INT) STORED AS PARQUET LOCATION 's3://lake/raw/serde'",
+        "CREATE TABLE dbx.cloned USING delta COMMENT 'Salaries' AS SELECT 1 AS id",
+        "CREATE TABLE dbx.converted USING parquet AS SELECT 2 AS id",
+        "CREATE VIEW dbx.both (n) AS SELECT id FROM dbx.cloned UNION ALL SELECT id FROM dbx.converted",
+        "CREATE VIEW dbx.behind AS SELECT id FROM dbx.refused",
+        "GRANT USAGE, SELECT ON SCHEMA hive_metastore.dbx TO analysts",
+        "DENY SELECT ON TABLE hive_metastore.dbx.cloned TO `bob@example.com`",
+    )
+    migration = Migration(databricks.address, databricks.address, state=tmp_path)
+    migration.assess("dbx")
+    plan = migration.plan("main", credential="lake")
+    assert migration.obstacles(plan) == []
+
+    databricks.faults.refuse_sync("dbx.refused", "DBFS_ROOT_LOCATION")
+    databricks.faults.drop("DEEP CLONE", after=True)
+    databricks.faults.drop("SYNC TABLE main.dbx.synced", after=True)
+    databricks.statements.clear()
+    first = migration.apply(plan)
+    assert {item.name: item.fix for item in first.failed} == {
+        "dbx.cloned": "Run again, which looks first",
+        "dbx.synced": "Run again, which looks first",
+        "dbx.refused": "Copy it instead, with --copy",
+    }
+    printed = {statement for step in plan.steps for statement in statements(step, plan.source)}
+    assert {statement for statement in databricks.statements if CHANGES.match(statement)} <= printed
+
+    assert [item.name for item in migration.apply().failed] == ["dbx.refused"]
+    assert states(migration) == {
+        "synced": ("point", "verified"),
+        "serde": ("point", "verified"),
+        "cloned": ("clone", "verified"),
+        "converted": ("convert", "verified"),
+        "both": ("view", "verified"),
+        "refused": ("point", "failed"),
+        "behind": ("view", "blocked"),
+    }
+    assert databricks.sql("SELECT sum(n) FROM main.dbx.both") == [("3",)]
+    assert ("upgraded_to", "main.dbx.cloned") in databricks.sql("SHOW TBLPROPERTIES hive_metastore.dbx.cloned")
+    assert databricks.unity.get("table", ("main", "dbx", "cloned"))["comment"] == "Salaries"
+    readers = {
+        name[1:]: {who for who, held in grants.items() if "SELECT" in held}
+        for (_, name), grants in databricks.unity.grants.items()
+    }
+    assert not readers.get(("dbx",))
+    assert readers["dbx", "converted"] == {"analysts"}
+    assert readers.get(("dbx", "cloned"), set()) <= {"ana@example.com"}
+
+    databricks.faults.clear()
+    assert migration.apply().ok
+    migration.assess("dbx")
+    assert migration.plan().steps == ()
+
+    databricks.sql("INSERT INTO dbx.cloned VALUES (10)")
+    migration.assess("dbx")
+    assert [item.name for item in migration.apply().verified] == ["dbx.cloned"]
+    assert migration.sql("SELECT sum(n) FROM main.dbx.both", on="target").values == [("13",)]
+
+    databricks.sql("INSERT INTO main.dbx.converted VALUES (7)")
+    result = migration.rollback()
+    assert ["someone else has written" in item.reason for item in result.failed] == [True]
+    assert [table["name"] for table in databricks.unity.below("table", ("main",))] == ["converted"]
+    assert databricks.unity.held["external_location"] == {}
+    for name in "cloned", "synced", "both":
+        assert not any("upgraded" in key for key, _ in databricks.sql(f"SHOW TBLPROPERTIES hive_metastore.dbx.{name}"))
+    assert databricks.sql("SELECT count(*) FROM dbx.synced") == [("1",)]
+
+
+def test_a_folder_that_would_give_other_rows_is_not_left_registered(databricks, tmp_path):
+    databricks.unity.add_location("lake", "s3://lake")
+    databricks.sql(
+        "CREATE SCHEMA dbx_stray",
+        "CREATE TABLE dbx_stray.t USING parquet PARTITIONED BY (p) LOCATION 's3://lake/t'"
+        " AS SELECT id, id AS p FROM range(2)",
+    )
+    migration = Migration(databricks.address, databricks.address, state=tmp_path)
+    migration.assess("dbx_stray")
+    plan = migration.plan("main")
+    databricks.sql("ALTER TABLE dbx_stray.t DROP PARTITION (p = 1)")
+    assert "p=1" in migration.apply(plan).failed[0].reason
+    assert databricks.unity.below("table", ("main",)) == []
+    assert migration.apply(migration.plan(copy=True)).verified[0].rows == 1
+
+
+def test_a_copy_in_place_of_a_pointer_never_writes_over_the_source(databricks, tmp_path):
+    databricks.unity.add_location("lake", "s3://lake")
+    databricks.sql(
+        "CREATE SCHEMA dbx_swap LOCATION 's3://lake/db'", "CREATE TABLE dbx_swap.t USING parquet AS SELECT 1 AS id"
+    )
+    migration = Migration(databricks.address, databricks.address, state=tmp_path)
+    migration.assess("dbx_swap")
+    pointing = migration.plan("main", point_managed=True)
+    assert any(loss.what.startswith("DANGER") for loss in pointing.losses)
+    assert migration.apply(pointing).ok
+    databricks.directory.add_user("ana@example.com")
+    databricks.sql("GRANT SELECT ON TABLE main.dbx_swap.t TO `ana@example.com`")
+    before = sorted(databricks.storage.path("s3://lake/db/t").iterdir())
+    assert migration.apply(migration.plan()).verified[0].strategy == "convert"
+    assert databricks.unity.get("table", ("main", "dbx_swap", "t"))["table_type"] == "MANAGED"
+    assert databricks.unity.grants["table", ("main", "dbx_swap", "t")]["ana@example.com"] == {"SELECT"}
+    assert sorted(databricks.storage.path("s3://lake/db/t").iterdir()) == before
+
+
+@pytest.fixture
+def outside(estate, databricks):
+    """A metastore that the workspace does not have, whose files this machine cannot see."""
+    estate.table("db.t", ids=(), managed=False, location="s3://pond/db/t")
+    estate.table("kept.t", ids=(), managed=False, location="s3://lake/kept/t")
+    databricks.storage.alias("s3://pond/db/t", estate.folder("db.t"))
+    databricks.storage.alias("s3://lake/kept/t", estate.folder("kept.t"))
+    databricks.unity.add_location("lake", "s3://lake")
+    estate.target = databricks.address
+    return estate
+
+
+def test_a_metastore_outside_databricks_is_registered_by_its_locations(outside, databricks):
+    assert outside.migrate(credential="lake").ok
+    assert databricks.unity.get("table", ("main", "db", "t"))["storage_location"] == "s3://pond/db/t"
+    assert not any("FROM hive_metastore" in statement for statement in databricks.statements)
+    assert outside.plan().steps == ()
+
+
+def test_the_preflight_lists_all_that_is_missing_and_changes_nothing(outside, databricks):
+    databricks.sql("CREATE CATALOG main", "CREATE SCHEMA main.kept", f"GRANT USE CATALOG ON CATALOG main TO `{ME}`")
+    owned = (
+        ("catalog", ("main",)),
+        ("schema", ("main", "kept")),
+        ("external_location", ("lake",)),
+        ("metastore", (METASTORE,)),
+    )
+    for securable in owned:
+        databricks.unity.get(*securable)["owner"] = "other@example.com"
+    databricks.statements.clear()
+    with pytest.raises(ObstructedError) as caught:
+        outside.migrate()
+    assert [obstacle.cause.removeprefix(f"{ME} lacks ") for obstacle in caught.value.obstacles] == [
+        "No external location covers s3://pond/db, which holds 1 table",
+        "CREATE SCHEMA on CATALOG main",
+        "CREATE EXTERNAL TABLE on EXTERNAL LOCATION lake",
+        "CREATE TABLE, USE SCHEMA on SCHEMA main.kept",
+    ]
+    ended = catalift("plan", *outside.flags(), "--credential", "new", "--check")
+    assert ended.code == 1
+    assert "databricks storage-credentials create --json" in ended.out
+    assert f"GRANT CREATE EXTERNAL LOCATION ON METASTORE TO `{ME}`" in ended.out
+    databricks.unity.attached = False
+    ended = catalift("migrate", *outside.flags(), "--yes")
+    assert (ended.code, "has no metastore" in ended.err) == (2, True)
+    assert databricks.statements == []
