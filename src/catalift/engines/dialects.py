@@ -199,7 +199,7 @@ MYSQL = Dialect(
     utf8=f"CAST({_UTF8} AS BINARY)",
 )
 
-_SNOWFLAKE_TRIMMED = "REGEXP_REPLACE({}, '[.]?0*$', '')"
+_SNOWFLAKE_TRIMMED = r"REGEXP_REPLACE({}, '[.]0*$|([.][0-9]*[1-9])0+$', '\\1')"
 _SNOWFLAKE_TIMESTAMP = _SNOWFLAKE_TRIMMED.format("TO_VARCHAR({}, 'YYYY-MM-DD HH24:MI:SS.FF9')")
 
 SNOWFLAKE = Dialect(
@@ -213,7 +213,7 @@ SNOWFLAKE = Dialect(
         "fraction": _SNOWFLAKE_TRIMMED.format(_WITH_ZERO),
         "double": _VARCHAR,
         "string": "{x}",
-        "char": "RTRIM({x}, ' ')",
+        "char": "REGEXP_REPLACE({x}, ' +$', '')",
         "binary": "LOWER(HEX_ENCODE({x}))",
         "date": "TO_VARCHAR({x}, 'YYYY-MM-DD')",
         "time": _SNOWFLAKE_TRIMMED.format("TO_VARCHAR({x}, 'HH24:MI:SS.FF9')"),
@@ -230,6 +230,7 @@ SNOWFLAKE = Dialect(
         "timestamp_ntz": "CAST('9999-12-31 23:59:59.12' AS TIMESTAMP_NTZ)",
     },
     utf8="TO_BINARY({x}, 'UTF-8')",
+    sum="SUM(CAST({x} AS NUMBER(30,0)))",
     log2="LOG(2, {x})",
     not_finite=_not_finite("DOUBLE").replace("Infinity' AS", "inf' AS"),
 )

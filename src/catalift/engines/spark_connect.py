@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,6 +24,8 @@ class SparkConnect:
     sql: Sql = SPARK
 
     def __init__(self, address: str) -> None:
+        # Only Arrow is used here.
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
         with needs_extra("spark"):
             import grpc
             from pyspark.errors import PySparkException

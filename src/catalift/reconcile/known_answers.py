@@ -36,11 +36,13 @@ def wrong_answers(connection: duckdb.DuckDBPyConnection, side: Side) -> dict[str
     questions = {kind.name: (encoding.text(dialect, f"({x})", kind, kind), answer) for kind, x, answer in values}
     sql, word = questions["string"]
     digest = int(hashlib.sha256(word.encode()).hexdigest()[:15], 16)
-    questions["hash"] = fill(dialect.text["integer"], fill(dialect.digest, sql)), str(digest)
+    # It goes through a sum, which would round it if the engine added in floating point.
+    questions["hash"] = fill(dialect.text["integer"], fill(dialect.sum, "h")), str(digest)
+    hashed = f"SELECT {fill(dialect.digest, sql)} AS h"
 
     selected = ", ".join(f"{sql} AS c{at}" for at, (sql, _) in enumerate(questions.values()))
     schema = pa.schema({f"c{at}": pa.string() for at in range(len(questions))})
-    with gathered([side], [(f"SELECT {selected}", schema)]) as [query]:
+    with gathered([side], [(f"SELECT {selected} FROM ({hashed}) t", schema)]) as [query]:
         [row] = connection.execute(query).fetchall()
     return {
         name: f"{given!r}, not {answer!r}"

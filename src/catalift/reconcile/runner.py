@@ -29,7 +29,7 @@ from catalift.reconcile.sides import Side
 from catalift.state.store import now
 from catalift.storage import duck
 
-_ENGINES = ("duckdb", "spark", *DRIVERS)
+_ENGINES = ("duckdb", "spark", *(name for name, driver in DRIVERS.items() if isinstance(driver.sql, Dialect)))
 
 
 class Runner:
@@ -110,7 +110,7 @@ def open_runner(setup: Setup, lookup: Lookup) -> Iterator[Runner]:
     for engine, rules in setup.rules.items():
         if engine not in _ENGINES:
             raise FatalError(
-                f"There are rules for an unknown engine, {engine}",
+                f"There are rules for {engine}, which is not an engine that takes them",
                 suggest(engine, _ENGINES) or f"The engines are {', '.join(_ENGINES)}",
             )
         if blind := [name for name, rule in rules.items() if "{x}" not in rule]:
