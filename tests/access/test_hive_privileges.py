@@ -1,5 +1,6 @@
 """Hive's own privileges and roles, granted on real metastores and read both ways."""
 
+import re
 import uuid
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import pytest
 import thriftpy2
 from thriftpy2.rpc import client_context
 
-from catalift.model.access import CATALOG, Grant, Principal, Securable
+from catalift.demo.metastore import SCHEMA_SQL
+from catalift.model.access import CATALOG, Grant, Principal, Securable, UnreadGrants
 from catalift.sources import open_source
 from catalift.sources.privileges import Holder, Privileges, StoredPrivilege
 from tests.servers.hive import hive_metastore
@@ -17,6 +19,7 @@ from tests.sources import hive_admin
 idl = thriftpy2.load(str(Path(__file__).with_name("hive_grants.thrift")), module_name="hive_grants_thrift")
 USER, ROLE, GROUP = 1, 2, 3
 DATABASE, TABLE, COLUMN = 2, 3, 5
+_PRIVILEGE_COLUMNS = '("TBL_ID" int, "PRINCIPAL_TYPE" text, "PRINCIPAL_NAME" text, "TBL_PRIV" text, "GRANTOR" text)'
 
 
 @pytest.fixture(params=["2.3", "3.1"])
@@ -70,6 +73,19 @@ def test_thrift_and_the_database_give_the_same_grants_and_roles(metastore, tmp_p
     ]
     for address in metastore.address, metastore.database_url:
         assert read(address, [CATALOG, schema, table]) == (grants, principals)
+
+
+def test_privileges_that_the_database_user_may_not_read_are_not_taken_for_none(postgres):
+    database, user = postgres.create_database(), f"u{uuid.uuid4().hex}"
+    with postgres.connect(database.name) as connection:
+        connection.execute(SCHEMA_SQL.read_text())
+        connection.execute(f"CREATE ROLE {user} LOGIN PASSWORD 'secret'")
+        connection.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {user}")
+        connection.execute('CREATE TABLE "TBL_PRIVS" ' + _PRIVILEGE_COLUMNS)
+        connection.commit()
+    ((unread,), _) = read(re.sub("//.*@", f"//{user}:secret@", database.url), [CATALOG])
+    assert isinstance(unread, UnreadGrants)
+    assert "permission denied" in unread.cause
 
 
 def test_a_role_does_not_pass_its_grants_to_a_user_or_group_of_the_same_name():

@@ -55,6 +55,13 @@ def test_a_row_that_is_not_understood_is_named(tmp_path, row, cause):
         parsed(tmp_path, row)
 
 
+@pytest.mark.parametrize("extra", ["Column", "View Name", "denied"])
+def test_a_column_that_limits_a_row_is_not_passed_over(tmp_path, extra):
+    (tmp_path / "g.csv").write_text(f"principal,action_type,database,table,notes,{extra}\ng,SELECT,s,,fine,x\n")
+    with pytest.raises(FatalError, match="row 2: it is limited by"):
+        read_grants(tmp_path / "g.csv")
+
+
 @pytest.fixture
 def served(estate, monkeypatch):
     """The source's rules, which a test may change."""

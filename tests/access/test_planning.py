@@ -62,6 +62,7 @@ def test_users_never_becomes_account_users_and_its_usage_goes_to_those_who_need_
 
 def test_a_grant_without_usage_stays_without_effect_and_the_plan_says_so():
     world = sales("ann@x SELECT sales.pay")
+    world.objects.append(Schema("sales", owner="root"))
     assert [note.principal for note in world.migrate().access.dormant] == ["ann@x"]
     assert world.held() == {"ann@x SELECT main.sales.pay"}
 

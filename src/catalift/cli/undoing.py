@@ -31,7 +31,7 @@ def rollback(
     summaries.show_rollback(screen, plan, everything, problems=not yes and bool(plan.steps))
     screen.line()
     if plan.steps and not yes:
-        screen.confirm(f"Remove {count(len(plan.to_do), 'object')}?")
+        screen.confirm(f"Remove {count(len(plan.to_do), 'object')}?" if plan.to_do else "Roll back?")
     with screen.progress("Removing", len(plan.to_do)) as advance:
         result = migration.apply(plan, workers=settings.workers, on_progress=advance)
     summaries.show_result(screen, result, everything, done="removed")

@@ -13,6 +13,11 @@ from catalift.storage.sheets import read_sheet
 COLUMNS = ("principal", "action_type", "catalog", "database", "table", "view", "udf", "any_file", "anonymous_function")
 # Were one of these misspelt and passed over, each row would reach further than it says.
 _REQUIRED = ("principal", "action_type", "database", "table")
+_NARROWING = (
+    *("column", "columns", "column_name", "view_name", "function", "function_name", "udf_name", "url"),
+    *("deny", "denied", "is_deny", "effect"),
+)
+"""Columns of other exports that limit a row. Any other column, such as one of notes, is passed over."""
 _ACTIONS = (
     *("SELECT", "MODIFY", "USAGE", "CREATE", "CREATE_NAMED_FUNCTION", "READ_METADATA", "MODIFY_CLASSPATH"),
     *("ALL_PRIVILEGES", OWN, *ROW_CHANGES, "ALTER", "DROP", "INDEX", "LOCK"),
@@ -24,7 +29,7 @@ _NOT_IN_A_NAME = re.compile(r"[*?.,;{}\s]")
 def read_grants(path: Path) -> list[Grant]:
     """A row that is not understood ends the reading, since it may be a DENY."""
     grants: list[Grant] = []
-    for number, typed in read_sheet(path, (*COLUMNS, "column"), _REQUIRED):
+    for number, typed in read_sheet(path, (*COLUMNS, *_NARROWING), _REQUIRED):
         # Databricks writes an empty cell as null.
         cells = {column: "" if cell.lower() == "null" else cell.strip("`") for column, cell in typed.items()}
         try:
@@ -49,8 +54,8 @@ def _grant(cells: dict[str, str]) -> Grant:
 def _securable(cells: dict[str, str]) -> Securable:
     if cells["catalog"] not in ("", HIVE_CATALOG, "spark_catalog", "hive"):
         raise CataliftError(f"the catalog is {cells['catalog']}", f"Only rules in {HIVE_CATALOG} can be given")
-    if cells["column"] not in ("", "*"):
-        raise CataliftError("Unity Catalog has no grants on columns", "Remove the row, or make it a DENY on the table")
+    if limit := next((column for column in _NARROWING if cells[column] not in ("", "*")), None):
+        raise CataliftError(f"it is limited by {limit}, which is not read", f"Say it with only: {', '.join(COLUMNS)}")
     for column, securable in ("any_file", ANY_FILE), ("anonymous_function", ANONYMOUS_FUNCTION):
         if cells[column] not in _FLAGS:
             raise CataliftError(f'{column} is "{cells[column]}"', "Write true or false")

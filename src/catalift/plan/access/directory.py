@@ -38,6 +38,9 @@ class Directory:
     def is_local(self, name: str) -> bool:
         return name in self._known and self._known[name].local
 
+    def is_known_group(self, name: str) -> bool:
+        return name in self._known and self._known[name].type == "group"
+
     def is_within(self, name: str, others: Collection[str]) -> bool:
         """Whether it surely is one of the others, or inside one."""
         return any(identity in others for identity in self._identities(name))

@@ -51,6 +51,7 @@ def read_standing(
         return Standing(enforced=False)
     spellings = {principal.name.lower(): principal.name for principal in inventory.principals}
     names |= {spellings[name.lower()] for name in names if name.lower() in spellings}
+    names |= {p.name for p in inventory.principals if p.type == "group" and p.name.lower() in SYSTEM_USERS}
     unknown = frozenset(target.unknown_principals(names) if limited else ())
     if not isinstance(target, Registry):
         unknown |= _mere_logins(inventory) - {choices.owner}
@@ -67,11 +68,13 @@ def permissions_of(target: Target, assets: list[Asset]) -> dict[Asset, Permissio
 
 
 def _mere_logins(inventory: Inventory) -> set[str]:
-    """A metastore names as owner whichever login made the object, and Databricks cannot be asked if it knows one."""
+    """A metastore's users and owners are often only logins, and Databricks cannot be asked whether it knows one."""
     named = {grant.principal.lower() for grant in inventory.grants} | {p.name.lower() for p in inventory.principals}
     chosen = {table.owner for table in inventory.tables if table.unregistered}
     owners = {item.owner for item in inventory.objects} - chosen
-    return {owner for owner in owners if owner and owner.lower() not in named and not is_account(owner)}
+    logins = {owner for owner in owners if owner and owner.lower() not in named}
+    logins |= {principal.name for principal in inventory.principals if principal.type == "user"}
+    return {login for login in logins if not is_account(login)}
 
 
 def _made(recorded: list[Undo]) -> frozenset[str]:

@@ -34,7 +34,7 @@ class Judge:
             return reasons.ADMINS
         if self.people.is_local(who):
             return reasons.LOCAL
-        if who in SYSTEM_USERS:
+        if who in SYSTEM_USERS and not self.people.is_known_group(who):
             return reasons.SYSTEM_USER
         return reasons.UNKNOWN if self.people.spelling(who) in self.standing.unknown else None
 

@@ -14,11 +14,13 @@ ALL_USERS = Why("has no equal in Unity Catalog, where account users is wider", "
 ADMINS = Why("is the workspace's own group, which Unity Catalog does not know", "Grant it to an account group instead")
 LOCAL = Why("is a workspace-local group, so this waits for the group migration", "Migrate groups, assess, then plan")
 UNKNOWN = Why("is not known to the target", "Add it there, then plan again. Open-source Unity Catalog has no groups")
-SYSTEM_USER = Why("is an operating system's user, not an account", "Pass --owner to choose an owner")
+SYSTEM_USER = Why(
+    "is an operating system's user, not an account", "Give it to an account instead; --owner chooses an owner"
+)
 NO_EQUAL = Why("Unity Catalog has no privilege that is as narrow")
 PATHS = Why("Unity Catalog has no such securable", "Grant READ FILES or WRITE FILES on external locations, if needed")
 NEEDS_SELECT = Why("in Unity Catalog, MODIFY works only together with SELECT", "Grant SELECT too, if it may read")
-NO_USAGE = Why("has no USAGE there, so its grants have no effect", "If the source needs none, grant USAGE to users")
+NO_USAGE = Why("it is not granted USAGE there, so its grants have no effect", "If the source needs none, grant USAGE to users")
 EXISTED = Why("catalift did not make it, so leaves its owner and who may add to it")
 SHARED = Why("its schema in the target also holds, or may come to hold, objects from elsewhere")
 SHARED_CATALOG = Why("its catalog also holds objects that this plan does not cover")

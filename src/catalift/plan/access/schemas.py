@@ -217,7 +217,7 @@ class SchemaAccess:
                 if who not in users and self._people.is_within(who, admitted):
                     continue
                 if not self._people.is_within(who, users):
-                    if not self._people.first_overlap(who, users):
+                    if not self._people.first_overlap(who, self._rules.holders(USAGE, schema)):
                         self._ledger.dormant(who, USAGE, schema, reasons.NO_USAGE)
                 elif why := self._obstacle(who, schema, [] if self._people.is_within(who, present) else asleep):
                     refused.append((who, schema, why))
