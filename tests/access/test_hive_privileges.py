@@ -23,9 +23,10 @@ _PRIVILEGE_COLUMNS = '("TBL_ID" int, "PRINCIPAL_TYPE" text, "PRINCIPAL_NAME" tex
 
 
 @pytest.fixture(params=["2.3", "3.1"])
-def metastore(request, postgres):
+def metastore(request, mysql, postgres):
     """One of its own, since a single privilege gives a whole metastore access rules."""
-    with hive_metastore(postgres.create_database(), request.param) as server:
+    database = (mysql if request.param == "2.3" else postgres).create_database()
+    with hive_metastore(database, request.param) as server:
         yield server
 
 

@@ -114,6 +114,13 @@ def add_what_others_made(dice, world):
             world.permissions[asset(made)] = replace(found, grants=with_grants(found.grants, more))
 
 
+def open_the_catalog(world):
+    """As a new workspace's catalog is."""
+    found = world.permissions[asset("main")]
+    everyone = {"account users": ("USE CATALOG",)}
+    world.permissions[asset("main")] = replace(found, grants=with_grants(found.grants, everyone))
+
+
 def in_any_order(dice, steps):
     """One of the orders that the scheduler may take."""
     left, done = list(steps), set()
@@ -131,6 +138,8 @@ def test_nobody_gains_access_at_any_moment_of_any_run(seed):
     world = World(*TABLES[:-1], principals=people.principals, mapping=random_mapping(dice) if seed % 2 else None)
     if seed % 3 == 0:
         add_what_others_made(dice, world)
+    if seed % 9 in (0, 3):
+        open_the_catalog(world)
     theirs, open_at_first = world.held(), open_now(world, people)
     world.grants = random_rules(dice, tidy=False)
     for turn in range(3):

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from catalift.model.access import ANY_FILE, Grant, Principal, UnreadGrants
-from catalift.model.objects import Schema
+from catalift.model.objects import Function, Routine, Schema
 from catalift.model.steps import SetOwner
 from catalift.targets.script import script
 from tests.access.world import World, access_steps, asset, lost, on, rules, table
@@ -182,6 +182,13 @@ def test_a_view_opens_no_table_that_the_source_checks_its_readers_on(more, grant
     world.objects.append(view("sales.v", "SELECT id FROM pay"))
     world.migrate()
     assert ("analysts SELECT main.sales.v" in world.held()) == granted
+
+
+def test_select_on_a_function_or_its_schema_becomes_execute():
+    world = sales(*READ_SALES, "ann@x USAGE sales")
+    world.objects.append(Function("sales", "tax", routine=Routine("1", returns="int")))
+    (step,) = (step for step in access_steps(world.plan()) if step.asset.kind == "function")
+    assert (str(step.asset), step.grants, len(step.after)) == ("main.sales.tax", {"analysts": ("EXECUTE",)}, 1)
 
 
 def test_what_has_no_equal_is_reported_and_only_all_three_row_changes_make_modify():

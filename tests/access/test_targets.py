@@ -1,5 +1,6 @@
 """Access through whole runs, on a folder and on real Unity Catalog."""
 
+import re
 import uuid
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from catalift.model.errors import CataliftError, FatalError
 from catalift.model.permissions import Permissions
 from catalift.targets.folder import FolderCatalog
+from catalift.targets.script import script
 from tests.access.world import asset
 from tests.support import catalift, view
 
@@ -128,6 +130,23 @@ def test_rules_do_not_go_to_an_open_server_until_that_is_accepted(estate, unity_
     assert ["--accept-wider-access" in item.fix for item in plan.blocked] == [True, True]
     site.migrate(*READ, accept_wider_access=True)
     assert [gain.objects for gain in site.migration.plan_again().access.gained] == [("db.open", "db.pay")]
+
+
+def test_on_databricks_a_run_sends_the_statements_of_the_script(estate, databricks):
+    databricks.directory.add_user("ann@x.example")
+    databricks.directory.add_group("analysts", ["ann@x.example"])
+    estate.add(view("db.open", "SELECT 1 AS id", owner="etl"), view("db.pay", "SELECT 2 AS id", owner="ann@x.example"))
+    (estate.root / "g.csv").write_text(HEADER + "analysts,USAGE,db\nanalysts,SELECT,db\nbo@x,DENIED_SELECT,db,pay\n")
+    migration = estate.migration(target=databricks.address)
+    migration.assess(grants="g.csv")
+    plan = migration.plan("main")
+    result = migration.apply(plan)
+    assert result.ok, result.failed
+    printed = {line.rstrip(";") for line in "".join(script(plan)).splitlines() if re.match("GRANT|ALTER.*OWNER", line)}
+    assert len(printed) == 4
+    assert printed <= set(databricks.statements)
+    assert not migration.plan_again().steps
+    assert migration.rollback().ok
 
 
 def test_a_refused_grant_stops_no_table_and_no_other_principal(folder, monkeypatch):

@@ -6,7 +6,7 @@ from catalift.model.access import CATALOG, Grant, Securable
 from catalift.model.catalog import DATABRICKS, Held, Holdings, Origin
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
-from catalift.model.objects import Schema, Table, View
+from catalift.model.objects import Function, Schema, Table, View
 from catalift.model.permissions import Asset, Permissions, with_grants, without_grants
 from catalift.model.plans import Choices
 from catalift.model.steps import AccessStep, GrantAccess, ObjectStep, RevokeAccess, SetOwner
@@ -56,9 +56,9 @@ class World:
     def plan(self, assessed=(), include=(), **choices):
         seen = Selection.of(assessed, ())
         found = [item for item in self.objects if isinstance(item, Schema) or seen.has(item.schema, item.name)]
-        kinds = (tuple(item for item in found if isinstance(item, kind)) for kind in (Schema, Table, View))
+        kinds = (tuple(item for item in found if isinstance(item, kind)) for kind in (Schema, Table, View, Function))
         access = map(tuple, (self.grants, self.unread, self.principals))
-        inventory = Inventory(SOURCE, 1, seen, *kinds, (), *access)
+        inventory = Inventory(SOURCE, 1, seen, *kinds, *access)
         chosen = Choices(catalog="main", selection=Selection.of(include, ()), **choices)
         catalogs = frozenset(str(found) for found in self.permissions if found.kind == "catalog")
         schemas = frozenset(found.parts for found in self.permissions if found.kind == "schema")

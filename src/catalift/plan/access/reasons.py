@@ -20,7 +20,9 @@ SYSTEM_USER = Why(
 NO_EQUAL = Why("Unity Catalog has no privilege that is as narrow")
 PATHS = Why("Unity Catalog has no such securable", "Grant READ FILES or WRITE FILES on external locations, if needed")
 NEEDS_SELECT = Why("in Unity Catalog, MODIFY works only together with SELECT", "Grant SELECT too, if it may read")
-NO_USAGE = Why("it is not granted USAGE there, so its grants have no effect", "If the source needs none, grant USAGE to users")
+NO_USAGE = Why(
+    "it is not granted USAGE there, so its grants have no effect", "If the source needs none, grant USAGE to users"
+)
 EXISTED = Why("catalift did not make it, so leaves its owner and who may add to it")
 SHARED = Why("its schema in the target also holds, or may come to hold, objects from elsewhere")
 SHARED_CATALOG = Why("its catalog also holds objects that this plan does not cover")

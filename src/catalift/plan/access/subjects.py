@@ -63,6 +63,9 @@ def find_sites(
                 subjects[name].state = "gone" if inventory.selection.has(schema, table) else "unseen"
         elif name[:2] in sites:
             sites[name[:2]].strangers.append(asset_of(held))
+    for name, item in holdings.unmarked.items():
+        if name not in subjects and name[:2] in sites:
+            sites[name[:2]].strangers.append(Asset(item.kind, item.full_name))
     for name, subject in subjects.items():
         if site := sites.get(name[:2]):
             site.subjects.append(subject)
