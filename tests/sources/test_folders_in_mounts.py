@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from catalift import Migration
 from catalift.model.names import Selection
 from catalift.model.objects import Table
 from catalift.sources import open_source
 from tests.servers.proxy import counting_proxy
-from tests.sources.test_folders import parquet, write
+from tests.sources.test_folders import delta, parquet, write
 from tests.support import ID, catalift
 
 
@@ -99,3 +100,71 @@ def test_the_default_owner_gets_them_and_no_grant_on_the_catalog_does(estate, mo
     readers = [line for line in lines if line.startswith("GRANT") and "SELECT" in line]
     assert [line for line in readers if "main.db" not in line] == []
     assert readers
+
+
+def test_the_script_reads_them_by_path_and_spark_runs_it(estate, spark):
+    lake = estate.root / "lake"
+    delta(lake / "orders")
+    write(lake / "people/zip=007/a.csv", 'id;note\n1;"a ""b""\nc"\n')
+    write(lake / "clicks/a.json", '{"id": 1, "v": 1.10}\n{"id": 2, "v": "x"}\n')
+    migration = estate.migration(source=lake)
+    migration.assess()
+    migration.plan("main")
+    script = catalift("plan", "--sql", "--state", estate.state).out
+    assert ("SYNC TABLE" in script, "FROM hive_metastore" in script) == (False, False)
+    code = "\n".join(line for line in script.splitlines() if not line.startswith("--"))
+    for statement in code.split(";\n")[1:]:
+        spark.sql(statement.replace("main.mounted_lake", "folders_script"))
+    spark.sql("MSCK REPAIR TABLE folders_script.people")
+    rows = {
+        name: sorted(map(tuple, spark.table(f"folders_script.{name}").collect()))
+        for name in ("orders", "people", "clicks")
+    }
+    assert rows == {
+        "orders": [(1, "a"), (2, "b")],
+        "people": [(1, 'a "b"\nc', "007")],
+        "clicks": [(1, "1.10"), (2, "x")],
+    }
+
+
+def test_a_bucket_migrates(s3, tmp_path):
+    delta(tmp_path / "lake/orders")
+    parquet(tmp_path / "lake/events/day=a")
+    write(tmp_path / "lake/raw/people/a.csv", "id,zip\n1,007\n")
+    upload(s3, tmp_path / "lake", bucket := s3.create_bucket())
+    migration = Migration(bucket, tmp_path / "target", f"{bucket}/copies", state=tmp_path / "state")
+    migration.assess()
+    assert migration.apply(migration.plan("main", copy=True)).ok
+    assert migration.assess().tables == 3
+    assert {item.state for item in migration.status().objects} == {"verified"}
+
+
+def test_what_spark_wrote_is_copied_as_spark_reads_it(estate, spark):
+    lake = estate.root / "lake"
+    rows = [(1, "007", 'a "b", c\\d', "x"), (2, "10", "two\nlines", "y"), (3, None, "", "y")]
+    writer = spark.createDataFrame(rows, "id long, zip string, note string, day string").write.partitionBy("day")
+    writer.csv(f"{lake}/sheet", header=True, compression="gzip")
+    writer.json(f"{lake}/records", compression="bzip2")
+    migration = estate.migration(source=lake)
+    migration.assess()
+    result = migration.apply(migration.plan("main", to_delta=True))
+    assert result.ok, result
+    # In CSV, Spark reads an empty text as NULL.
+    for name, expected in ("records", rows), ("sheet", [*rows[:2], (3, None, None, "y")]):
+        copy = spark.read.format("delta").load(str(estate.copy_of(f"mounted_lake.{name}")))
+        assert sorted(map(tuple, copy.select("id", "zip", "note", "day").collect())) == expected
+
+
+@pytest.mark.parametrize("choice", [{}, {"to_delta": True}])
+def test_csv_and_json_migrate(estate, choice):
+    lake = estate.root / "lake"
+    write(lake / "people/day=a/1.csv", '\ufeffid;Zip Code;price\r\n1;007;1.50\r\n2;"a;""b""";\r\n')
+    write(lake / "clicks/1.json", '{"id": 1, "tags": [{"k": "007"}]}\n{"id": 2}\n')
+    write(lake / "pages/1.json", '[\n {"id": 1},\n {"id": 2}\n]')
+    migration = estate.migration(source=lake)
+    migration.assess()
+    result = migration.apply(migration.plan("main", **choice))
+    assert result.ok, result
+    assert [estate.ids(f"mounted_lake.{name}") for name in ("people", "clicks", "pages")] == [[1, 2]] * 3
+    query = "SELECT `Zip Code`, CAST(price AS string), day FROM main.mounted_lake.people ORDER BY id"
+    assert migration.sql(query, on="target").values == [("007", "1.50", "a"), ('a;"b"', None, "a")]

@@ -3,14 +3,15 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
+import cramjam
 import pyarrow as pa
 
 from catalift.model import locations
 from catalift.model.errors import CataliftError
-from catalift.sources.folders.suffixes import COMPRESSIONS
-from catalift.storage import files
 from catalift.storage.files import File
+from catalift.storage.formats.compression import chunks
 
 FILES = 20
 CHARACTERS = 4_000_000
@@ -37,18 +38,28 @@ class Sample:
             yield line
 
 
+class _Decompressed(io.RawIOBase):
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._piece = pieces, io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (size := self._piece.readinto(buffer)) and (piece := next(self._pieces, None)) is not None:
+            self._piece = io.BytesIO(piece)
+        return size
+
+
 @contextmanager
 def opened(file: File) -> Iterator[io.TextIOWrapper]:
     """The file as text, with its line ends as they are."""
-    compression = COMPRESSIONS.get(file.name.rpartition(".")[2].lower())
     try:
-        with files.open_input(file.location) as raw:
-            stream = pa.CompressedInputStream(raw, compression) if compression else raw
-            with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
-                yield text
+        with io.TextIOWrapper(io.BufferedReader(_Decompressed(chunks(file.location))), "utf-8-sig", newline="") as text:
+            yield text
     except UnicodeDecodeError as error:
         raise unreadable(file, "is not UTF-8 text", "Save it as UTF-8") from error
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, EOFError, pa.ArrowException, cramjam.DecompressionError) as error:
         raise unreadable(file, f"cannot be read ({getattr(error, 'strerror', None) or error})") from error
 
 

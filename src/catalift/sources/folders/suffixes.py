@@ -1,7 +1,5 @@
 """What a file's name says of its format."""
 
-COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
-
 _FORMATS = {
     "parquet": "parquet",
     "parq": "parquet",
@@ -15,7 +13,7 @@ _FORMATS = {
     "orc": "orc",
     "avro": "avro",
 }
-_CODECS = {*COMPRESSIONS, "deflate", "snappy", "lz4"}
+_CODECS = {"gz", "gzip", "bz2", "zst", "zstd", "deflate", "snappy", "lz4"}
 
 
 def format_of(name: str) -> str | None:
