@@ -137,4 +137,5 @@ def test_more_partitions_take_no_more_listings(cloud, proxy, estate):
     few, many = counts
     assert many["LIST"] == few["LIST"]
     assert many["COPY"] - few["COPY"] == 10
-    assert many.total() - few.total() <= 10 * 18
+    # A file and its copy are each fetched once for the footer, and by DuckDB between one and three times.
+    assert 10 * 4 <= many["GET"] - few["GET"] <= 10 * 8

@@ -34,8 +34,13 @@ def files_of(folder: str, origin: Origin) -> list[files.File]:
 
 
 def delete(folder: str, found: list[files.File]) -> None:
+    data = []
     for file in found[:-1]:
-        files.remove(file.location)
+        if locations.is_within(file.location, f"{folder}/{delta_log.LOG_FOLDER}"):
+            files.remove(file.location)
+        else:
+            data.append(file.location)
+    files.spread(files.remove, data, [folder])
     # A folder with no claim must be empty, so the claim outlasts even the subfolders.
     files.prune(folder)
     files.remove(found[-1].location)

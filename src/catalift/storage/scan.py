@@ -27,8 +27,9 @@ _NOT_UTF8 = re.compile(r'Invalid string encoding found in Parquet file(?: "(.*?)
 def scan(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> str:
     """The query. What it needs besides files goes into the connection's database, which its cursors share."""
     groups: dict[Layout, list[DataFile]] = defaultdict(list)
-    for file in snapshot.files:
-        groups[_layout_of(snapshot, file)].append(file)
+    layouts = files.spread(lambda file: _layout_of(snapshot, file), snapshot.files, snapshot.locations)
+    for layout, file in zip(layouts, snapshot.files, strict=True):
+        groups[layout].append(file)
     if not groups:
         nulls = (f"CAST(NULL AS {duck_type(types.parse(c.type))}) AS {quote(c.name)}" for c in snapshot.columns)
         return f"SELECT {', '.join(nulls)} WHERE false"
@@ -41,14 +42,31 @@ def _layout_of(snapshot: Snapshot, file: DataFile) -> Layout:
     return _streamed_layout(file, snapshot.format, _data_fields(snapshot.columns, snapshot.partition_columns))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 17)
 def _parquet_layout(file: DataFile, by_id: bool) -> Layout:
-    return Footer(file.location).layout(by_id)
+    """Remembered for a large table and its copy, since in a cloud each footer takes two requests."""
+    return _shared(_footer(file).layout(by_id))
 
 
 @lru_cache(maxsize=1024)
+def _shared(layout: Layout) -> Layout:
+    return layout
+
+
+@lru_cache(maxsize=32)
+def _footer(file: DataFile) -> Footer:
+    return Footer(file.location)
+
+
+def statistics_of(file: DataFile) -> str:
+    """Those of a file that is about to be verified, whose layout is therefore noted too."""
+    _parquet_layout(file, False)
+    return _footer(file).statistics()
+
+
+@lru_cache(maxsize=1 << 17)
 def _streamed_layout(file: DataFile, format: Format, wanted: types.Struct) -> Layout:
-    return streams.layout(file.location, format, wanted)
+    return _shared(streams.layout(file.location, format, wanted))
 
 
 @lru_cache(maxsize=64)
@@ -148,4 +166,5 @@ def explained() -> Iterator[None]:
 
 def row_count(snapshot: Snapshot) -> int:
     """From the footers of its Parquet files."""
-    return sum(Footer(f.location).rows - (f.deleted.cardinality if f.deleted else 0) for f in snapshot.files)
+    stored = files.spread(lambda file: Footer(file.location).rows, snapshot.files, snapshot.locations)
+    return sum(stored) - sum(file.deleted.cardinality for file in snapshot.files if file.deleted)

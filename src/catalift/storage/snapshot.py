@@ -32,5 +32,9 @@ class Snapshot(msgspec.Struct, frozen=True):
     format: Format = Parquet()
 
     @property
+    def locations(self) -> list[str]:
+        return [file.location for file in self.files]
+
+    @property
     def size(self) -> int:
         return sum(file.size for file in self.files)

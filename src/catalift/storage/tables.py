@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from catalift.model import locations, types
 from catalift.model.errors import CataliftError
 from catalift.model.objects import Column, Table
-from catalift.storage import delta_log
+from catalift.storage import delta_log, files
 from catalift.storage.formats.errors import NeedsSparkError
 from catalift.storage.formats.options import format_of
 from catalift.storage.formats.settings import Orc, Parquet
@@ -48,7 +48,8 @@ def snapshot_at(location: str) -> Snapshot:
         return log.snapshot()
     folder = open_folder(location)
     fields: dict[str, types.Field] = {}
-    for layout in dict.fromkeys(Footer(file.location).layout() for found in folder.files.values() for file in found):
+    data = [file.location for found in folder.files.values() for file in found]
+    for layout in dict.fromkeys(files.spread(lambda file: Footer(file).layout(), data, [location])):
         for field in layout.fields.fields:
             if field.name.lower() not in fields or fields[field.name.lower()].type == types.Scalar("void"):
                 fields[field.name.lower()] = field

@@ -16,13 +16,12 @@ from catalift.sql.quoting import string
 from catalift.storage import delta_log, delta_metadata, files
 from catalift.storage.deletions import DeletionVector
 from catalift.storage.delta_log import Add, Domain, Log, Metadata, Protocol
-from catalift.storage.footers import Footer
 from catalift.storage.formats.errors import NeedsSparkError
 from catalift.storage.formats.options import format_of
 from catalift.storage.formats.settings import Parquet
 from catalift.storage.inspection import with_log
 from catalift.storage.listing import list_table
-from catalift.storage.scan import projection_of, scan
+from catalift.storage.scan import projection_of, scan, statistics_of
 from catalift.storage.snapshot import DataFile, Snapshot
 from catalift.storage.tables import snapshot_of
 
@@ -156,13 +155,14 @@ class Conversion:
         file, snapshot, path = self.snapshot.files[index], self.snapshot, self.path(index)
         location = f"{destination}/{path}"
         written = _arrived(file, location) if self._is_exact(file) else files.stat(location)
+        modified = written.modified // 1_000_000
         return Add(
             path=as_uri(path),
             size=written.size,
             partition_values=dict(zip(snapshot.partition_columns, file.partition, strict=True)),
-            modification_time=written.modified // 1_000_000,
+            modification_time=modified,
             data_change=True,
-            stats=Footer(location).statistics(),
+            stats=statistics_of(DataFile(location, written.size, modified * 1_000_000, file.partition)),
         )
 
 
