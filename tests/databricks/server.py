@@ -31,13 +31,15 @@ class Request:
     query: dict
     body: dict
     token: str | None
+    data: bytes = b""
+    """The body, where that is a file."""
 
     def __str__(self) -> str:
         return f"{self.method} {self.path} {self.body.get('statement', '')}".rstrip()
 
 
 def route(method: str, path: str):
-    """The handler gets the workspace, the request and each `{}` of the path, and returns JSON."""
+    """The handler gets the workspace, the request and each `{}` of the path, and returns JSON or bytes."""
 
     def register(handler):
         ROUTES.append((method, re.compile(path.replace("{}", "([^/]+)")), handler))
@@ -60,8 +62,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self) -> None:
         databricks, url = self.server.databricks, urlsplit(self.path)
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        request = Request(self.command, url.path, dict(parse_qsl(url.query)), body, self.headers["Authorization"])
+        sent, token = self._body(), self.headers["Authorization"]
+        body = {} if self.headers["Content-Type"] == "application/octet-stream" else json.loads(sent or "{}")
+        request = Request(self.command, url.path, dict(parse_qsl(url.query)), body, token, sent)
         databricks.requests.append(request)
         time.sleep(databricks.latency)
         fault = databricks.faults.for_request(str(request))
@@ -74,13 +77,22 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if fault:
             status, reply = fault.status, {"error_code": fault.code, "message": fault.message}
-        data = json.dumps(reply).encode()
+        data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
         self.send_header("Retry-After", "0")
         self.end_headers()
         self.wfile.write(data)
+
+    def _body(self) -> bytes:
+        if self.headers["Transfer-Encoding"] != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        chunks = []
+        while size := int(self.rfile.readline(), 16):
+            chunks.append(self.rfile.read(size + 2)[:size])
+        self.rfile.readline()
+        return b"".join(chunks)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 

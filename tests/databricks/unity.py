@@ -11,7 +11,17 @@ from tests.databricks.storage import MANAGED, overlap, within
 ME = "me@example.com"
 METASTORE = "11111111-2222-3333-4444-555555555555"
 HIVE = "hive_metastore"
-KINDS = ("catalog", "schema", "table", "function", "volume", "external_location", "storage_credential", "metastore")
+KINDS = (
+    "catalog",
+    "schema",
+    "table",
+    "function",
+    "volume",
+    "model",
+    "external_location",
+    "storage_credential",
+    "metastore",
+)
 _MISSING = {
     "catalog": "NO_SUCH_CATALOG_EXCEPTION",
     "schema": "SCHEMA_NOT_FOUND",

@@ -4,7 +4,7 @@ from tests.databricks.server import Refusal, page, route
 from tests.databricks.unity import METASTORE
 
 _BASE = "/api/2.1/unity-catalog"
-_LISTS = "(catalogs|schemas|tables|functions|volumes|external-locations|storage-credentials)"
+_LISTS = "(catalogs|schemas|tables|functions|volumes|models|external-locations|storage-credentials)"
 
 
 def _found(databricks, kind: str, full_name: str) -> dict:
@@ -23,13 +23,14 @@ def _shown(item: dict) -> dict:
 @route("GET", f"{_BASE}/{_LISTS}")
 def listing(databricks, request, plural):
     key = plural.replace("-", "_")
-    needed = {"schemas": 1, "tables": 2, "functions": 2, "volumes": 2}.get(key, 0)
+    needed = {"schemas": 1, "tables": 2, "functions": 2, "volumes": 2, "models": 2}.get(key, 0)
     parent = tuple(request.query.get(field, "").lower() for field in ("catalog_name", "schema_name")[:needed])
     if not all(parent):
         raise Refusal("INVALID_PARAMETER_VALUE", f"Listing {key} needs the name of what holds them.")
     if parent:
         _found(databricks, ("catalog", "schema")[needed - 1], ".".join(parent))
-    return page(databricks, request, key, map(_shown, databricks.unity.below(key[:-1], parent)))
+    field = "registered_models" if key == "models" else key
+    return page(databricks, request, field, map(_shown, databricks.unity.below(key[:-1], parent)))
 
 
 @route("GET", f"{_BASE}/{_LISTS}/{{}}")

@@ -1,0 +1,112 @@
+import pytest
+
+from catalift.targets.script import statements
+from tests.catalogs.conftest import texts, write
+from tests.databricks.files import folder_of
+from tests.databricks.workspace import databricks_workspace
+from tests.support import catalift
+
+FILES = {"a.txt": "one", "empty": "", "deep/50% #1?.txt": "two", "ä/b": "three"}
+
+
+def flags(databricks):
+    ends = "--target", databricks.address, "--source-catalog", "dev", "--catalog", "prod"
+    return *ends, "--rewrite-location", "s3://copy-lake/dev=s3://copy-lake/prod"
+
+
+def migrate(databricks):
+    return catalift("migrate", *flags(databricks), "--yes", "--json")
+
+
+def test_dev_copies_to_prod_with_nothing_left_over(databricks, estate):
+    databricks.unity.add_location("lake", "s3://copy-lake")
+    databricks.sql(
+        "CREATE CATALOG dev",
+        "CREATE SCHEMA dev.db COMMENT 'Sales'",
+        "CREATE TABLE dev.db.orders LOCATION 's3://copy-lake/dev/orders' COMMENT 'All' AS SELECT 1 AS id",
+        "CREATE FUNCTION dev.db.top(x INT DEFAULT 1 COMMENT 'More') RETURNS INT"
+        " RETURN x + (SELECT max(id) FROM dev.db.orders)",
+        "CREATE VIEW dev.db.best AS SELECT dev.db.top(id) AS id FROM dev.db.orders",
+        "CREATE EXTERNAL VOLUME dev.db.inbox LOCATION 's3://copy-lake/dev/inbox'",
+        "CREATE VOLUME dev.db.docs COMMENT 'Manuals'",
+    )
+    write(folder_of(databricks, "dev.db.docs") / "a.txt", "one")
+    migration = estate.migration(source=None, target=databricks.address, source_catalog="dev")
+    migration.assess()
+    plan = migration.plan("prod", rewrite_location="s3://copy-lake/dev=s3://copy-lake/prod")
+    databricks.statements.clear()
+
+    result = migration.apply(plan)
+
+    assert [item.reason for item in result.left_over] == []
+    changes = [text for text in databricks.statements if text.startswith(("CREATE", "ALTER", "COMMENT"))]
+    assert sorted(changes) == sorted(text for step in plan.steps for text in statements(step, plan.source))
+    held = databricks.unity.held
+    orders = held["table"]["prod", "db", "orders"]
+    assert (orders["storage_location"], orders["comment"]) == ("s3://copy-lake/prod/orders", "All")
+    assert held["volume"]["prod", "db", "inbox"]["storage_location"] == "s3://copy-lake/prod/inbox"
+    assert texts(folder_of(databricks, "prod.db.docs")) == {"a.txt": "one"}
+    assert migration.plan().steps == ()
+
+    databricks.sql("INSERT INTO dev.db.orders VALUES (10)")
+    assert databricks.sql("SELECT id FROM prod.db.best") == [("2",)]
+    migration.assess()
+    assert [step.id for step in migration.plan().steps] == ["prod.db.orders"]
+
+
+@pytest.fixture
+def no_spark(estate):
+    """A workspace whose schemas are only entries, which is all that volumes and blocked tables need."""
+    with databricks_workspace(estate.root) as databricks:
+        for catalog in ("dev", "prod"):
+            databricks.unity.put("catalog", (catalog,))
+            databricks.unity.put("schema", (catalog, "db"))
+        yield databricks
+
+
+def test_a_volume_s_files_go_through_the_files_api(no_spark):
+    no_spark.page_size = 2
+    no_spark.sql("CREATE VOLUME dev.db.docs")
+    source = folder_of(no_spark, "dev.db.docs")
+    for name, text in FILES.items():
+        write(source / name, text)
+    assert migrate(no_spark).json["left_over"] == []
+    copy = folder_of(no_spark, "prod.db.docs")
+    assert texts(copy) == FILES
+
+    write(source / "a.txt", "changed")
+    (source / "empty").unlink()
+    write(copy / "theirs", "theirs")
+    no_spark.sql("COMMENT ON VOLUME dev.db.docs IS 'New'")
+    no_spark.requests.clear()
+    assert migrate(no_spark).json["left_over"] == []
+    assert texts(copy) == texts(source) | {"theirs": "theirs"}
+    assert [request.path.rpartition("/")[2] for request in no_spark.requests if request.method == "PUT"] == ["a.txt"]
+    assert no_spark.unity.held["volume"]["prod", "db", "docs"]["comment"] == "New"
+
+    assert "someone else has written theirs" in catalift("rollback", "--yes").out
+    (copy / "theirs").unlink()
+    assert catalift("rollback", "--yes").code == 0
+    assert list(no_spark.unity.held["volume"]) == [("dev", "db", "docs")]
+
+
+def test_what_a_copy_would_not_protect_or_keep_is_left_over(no_spark):
+    column = {"name": "id", "type_text": "int"}
+    kinds = {
+        "filtered": ({"row_filter": {"function_name": "dev.db.f"}}, "has a row filter"),
+        "masked": ({"columns": [column | {"mask": {"function_name": "dev.db.f"}}]}, "has a column mask"),
+        "streaming": ({"table_type": "STREAMING_TABLE"}, "is a streaming table"),
+        "stored": ({"table_type": "MATERIALIZED_VIEW"}, "is a materialized view"),
+        "foreign": ({"table_type": "FOREIGN"}, "is a foreign table"),
+        "metrics": ({"table_type": "METRIC_VIEW"}, "is a metric view"),
+    }
+    plain = {"table_type": "MANAGED", "data_source_format": "DELTA", "columns": [column]}
+    for name, (fields, _) in kinds.items():
+        no_spark.unity.put("table", ("dev", "db", name), **plain | fields)
+    no_spark.unity.put("model", ("dev", "db", "churn"))
+
+    ended = migrate(no_spark)
+
+    left = {item["name"]: item["reason"].partition(",")[0] for item in ended.json["left_over"]}
+    assert left == {f"db.{name}": reason for name, (_, reason) in kinds.items()} | {"db.churn": "is a registered model"}
+    assert (ended.code, no_spark.statements) == (1, [])
