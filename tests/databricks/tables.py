@@ -64,7 +64,7 @@ def create_table(databricks, text, name, replace, quiet, rest):
     return Result()
 
 
-@statement(_CREATE.format("VIEW") + "(?:.*?\\s)?AS <rest:query>")
+@statement(_CREATE.format("VIEW") + "(?:.*?\\s)??AS <rest:query>")
 def create_view(databricks, text, name, replace, quiet, query):
     if not is_unity(name):
         return None

@@ -163,7 +163,7 @@ def show_status(screen: Screen, status: Status, everything: bool) -> None:
     if everything or len(status.objects) <= _LISTED:
         ordered = sorted(status.objects, key=lambda item: _STATES.index(item.state))
         rows = (
-            (item.state, item.name, item.strategy if item.target and item.strategy in _MEANINGS else "", item.reason)
+            (item.state, tagged(item.name, item.kind), item.strategy if item.target and item.strategy in _MEANINGS else "", item.reason)
             for item in ordered
         )
         screen.table(rows, header=("state", "object", "strategy", ""))

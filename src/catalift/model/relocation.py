@@ -10,7 +10,6 @@ from catalift.model.names import FullName
 _FORM = "Write --rewrite-location OLD=NEW, as in s3://dev/lake=s3://prod/lake"
 # A folder's name may hold "=" too, so the one that a location follows is preferred.
 _BEFORE_LOCATION = re.compile(r"=(?=\s*(?:[A-Za-z][A-Za-z0-9+.-]+:/|[/.~]))")
-_SYNONYMS = ({"s3", "s3a", "s3n"}, {"abfs", "abfss"})
 _VOLUME_IN_TEXT = re.compile(r"""/Volumes/([^/ ]+)/([^/ ]+)/([^/ '"`]+)""", re.I)
 _IN_VOLUMES = re.compile(r"((?:dbfs:)?/Volumes/)([^/]+)(?:/([^/]+)(?:/([^/]+))?)?", re.I)
 
@@ -22,7 +21,7 @@ def parse_rewrites(given: str | Iterable[str] | Mapping[str, str]) -> dict[str, 
     for pair in pairs:
         if not all(side.strip() for side in pair):
             raise FatalError("A location to rewrite lacks its old or its new place", _FORM)
-        old, new = (locations.from_user(side.strip()) for side in pair)
+        old, new = (locations.unalias(locations.from_user(side.strip())) for side in pair)
         if old == new:
             raise FatalError(f"{locations.for_user(old)} is rewritten to itself", "Give the copy a place of its own")
         if rewrites.setdefault(old, new) != new:
@@ -52,7 +51,7 @@ class Relocation:
 def _spellings(old: str, new: str) -> Iterator[tuple[str, str]]:
     """The ways in which SQL text may write the old place."""
     scheme, authority, path = locations.split(old)
-    for synonym in next((names for names in _SYNONYMS if scheme in names), {scheme}):
+    for synonym in (scheme, *(alias for alias, meant in locations.ALIASES.items() if meant == scheme)):
         yield f"{synonym}://{authority}{path}", new
     if path and not authority:
         yield f"{scheme}:{path}", new

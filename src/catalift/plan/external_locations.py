@@ -19,8 +19,8 @@ _LONGEST_STEM = 200
 
 
 def needed_by(plan: Plan) -> list[ExternalLocation]:
-    """For every table that is pointed at or copied, whether or not that is done yet."""
-    going = (item for item in plan.objects if item.strategy == "point" or item.strategy in COPIES)
+    """For every table and volume that is pointed at or copied, whether or not that is done yet."""
+    going = (item for item in plan.objects if item.strategy in ("point", "volume", *COPIES))
     return covering(filter(None, (_folder_of(item, plan.storage) for item in going)))
 
 
