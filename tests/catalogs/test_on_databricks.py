@@ -40,7 +40,9 @@ def test_dev_copies_to_prod_with_nothing_left_over(databricks, estate):
 
     assert [item.reason for item in result.left_over] == []
     changes = [text for text in databricks.statements if text.startswith(("CREATE", "ALTER", "COMMENT"))]
-    assert sorted(changes) == sorted(text for step in plan.steps for text in statements(step, plan.source))
+    # A new catalog comes with its default schema.
+    steps = [step for step in plan.steps if step.id != "prod.default"]
+    assert sorted(changes) == sorted(text for step in steps for text in statements(step, plan.source))
     held = databricks.unity.held
     orders = held["table"]["prod", "db", "orders"]
     assert (orders["storage_location"], orders["comment"]) == ("s3://copy-lake/prod/orders", "All")

@@ -1,5 +1,6 @@
 import pytest
 
+from catalift.model.access import Grant, Securable
 from catalift.model.catalog import DATABRICKS, SKIP_MARK, UPGRADED_TO
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName
@@ -29,14 +30,14 @@ def function(name="f", body="x + 1", catalog="dev", **fields):
     return Function("db", name, routine=routine, catalog=catalog)
 
 
-def plan(*objects, mapping=None, **choices):
+def plan(*objects, mapping=None, grants=(), **choices):
     catalog = objects[0].catalog
     tables, views, functions, volumes = (
         tuple(item for item in objects if isinstance(item, kind)) for kind in (Table, View, Function, Volume)
     )
     schemas = (Schema("db", catalog=catalog),)
     inventory = Inventory(
-        "source", 1, schemas=schemas, tables=tables, views=views, functions=functions, volumes=volumes
+        "source", 1, schemas=schemas, tables=tables, views=views, functions=functions, volumes=volumes, grants=grants
     )
     chosen = Choices(**{"catalog": "prod", "rewrites": REWRITES if catalog == "dev" else {}} | choices)
     return make_plan(inventory, chosen, Naming.of(chosen, DATABRICKS, mapping), Destination(DATABRICKS))
@@ -89,6 +90,13 @@ def test_a_hive_function_and_its_callers_follow_the_mapping():
     objects = function(catalog="hive_metastore"), view("SELECT f(1) AS id", "hive_metastore")
     assert plan(*objects, mapping=mapping).steps[-1].text == "SELECT main.lib.plus(1) AS id"
     assert "cannot be renamed" in blocked(function(body="f.x", catalog="hive_metastore"), mapping=mapping)["db.f"]
+
+
+def test_a_hive_function_s_grants_stay_off_the_table_of_its_name():
+    grants = Grant("ann", "USAGE", Securable("schema", "db")), Grant("ann", "SELECT", Securable("function", "db", "t"))
+    steps = plan(table(catalog="hive_metastore"), function("t", catalog="hive_metastore"), grants=grants).steps
+    given = [(step.id, step.grants, step.after) for step in steps if step.id.startswith("grant on ")]
+    assert given[2:] == [("grant on function prod.db.t", {"ann": ("EXECUTE",)}, ("prod.db.t (function)",))]
 
 
 @pytest.mark.parametrize(

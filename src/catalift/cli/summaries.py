@@ -11,7 +11,7 @@ from catalift.model.names import tagged
 from catalift.model.plans import Obstacle, Plan, Rollback
 from catalift.model.results import Result
 from catalift.model.status import COPIES, ObjectStatus, Status
-from catalift.model.steps import CreateLocation, DropCatalog, DropLocation, DropSchema
+from catalift.model.steps import CreateLocation, DropCatalog, DropLocation, DropSchema, DropUnmarked
 from catalift.model.text import count, size
 
 _LISTED = 40
@@ -123,9 +123,11 @@ def show_rollback(screen: Screen, plan: Rollback, everything: bool, *, problems:
     rows += [("schema" if isinstance(s, DropSchema) else "catalog", s.id, "is left empty") for s in containers]
     rows += [("location", s.name, "is left unused") for s in plan.steps if isinstance(s, DropLocation)]
     screen.table(rows)
-    if copies := [item for item in to_do if item.strategy in COPIES]:
+    volumes = sum(isinstance(step, DropUnmarked) and step.copied_from is not None for step in plan.steps)
+    copies = {"copied table": sum(item.strategy in COPIES for item in to_do), "copied volume": volumes}
+    if counted := [count(number, noun) for noun, number in copies.items() if number]:
         screen.line()
-        screen.line(f"This deletes the files of {count(len(copies), 'copied table')}.")
+        screen.line(f"This deletes the files of {' and '.join(counted)}.")
     show_access(screen, plan, everything)
     if not plan.steps:
         screen.line("Nothing to remove.")
@@ -163,7 +165,12 @@ def show_status(screen: Screen, status: Status, everything: bool) -> None:
     if everything or len(status.objects) <= _LISTED:
         ordered = sorted(status.objects, key=lambda item: _STATES.index(item.state))
         rows = (
-            (item.state, tagged(item.name, item.kind), item.strategy if item.target and item.strategy in _MEANINGS else "", item.reason)
+            (
+                item.state,
+                tagged(item.name, item.kind),
+                item.strategy if item.target and item.strategy in _MEANINGS else "",
+                item.reason,
+            )
             for item in ordered
         )
         screen.table(rows, header=("state", "object", "strategy", ""))

@@ -94,6 +94,8 @@ class Migrated:
                 f"Nothing has been migrated with the state folder {self._state}",
                 "Name two tables, pass --config, or run catalift migrate first",
             )
+        # An engine would look for a name of two parts in its default catalog.
+        catalog = (split_source(self._last.source or "") or ())[1:] if setup.source else ()
         pairs = []
         for name, source in sorted(names.items()):
             schema, _, table = source.partition(".")
@@ -104,7 +106,7 @@ class Migrated:
             if on_spark:
                 # That Spark need not know the target's catalog.
                 theirs = Ref(self.lookup("", parts).location or "", setup.target, is_path=True)
-            pairs.append(Pair(Ref(spark_name(schema, table), setup.source), theirs, options))
+            pairs.append(Pair(Ref(spark_name(*catalog, schema, table), setup.source), theirs, options))
         if not pairs:
             raise FatalError("No migrated table is selected", "Check --include and --exclude")
         return pairs
