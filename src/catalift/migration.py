@@ -24,7 +24,7 @@ from catalift.model.scans import Scan
 from catalift.model.status import ObjectStatus, Status
 from catalift.reconcile.options import Options, Request, Setup
 from catalift.reconcile.pairs import PairResult, Reconciliation
-from catalift.sources import Source, open_source
+from catalift.sources import EngineSource, Source, open_source
 from catalift.state import objects, places, reconciliations, store
 from catalift.state.memory import Memory, recall, remember
 from catalift.storage.mounts import checked as checked_mounts
@@ -57,7 +57,7 @@ class Migration:
 
     def __init__(
         self,
-        source: _Path | None = None,
+        source: "_Path | SparkLike | None" = None,
         target: _Path | None = None,
         storage: _Path | None = None,
         *,
@@ -70,6 +70,9 @@ class Migration:
     ) -> None:
         self._engine = engine
         self.state = Path(state).expanduser()
+        self._spark: SparkLike | None = None
+        if not (source is None or isinstance(source, str | os.PathLike)):
+            self._spark, source = source, open_source(source).address
         self._source = os.fspath(source) if source else None
         self._target = os.fspath(target) if target else None
         self._storage = locations.from_user(os.fspath(storage)) if storage else None
@@ -101,11 +104,13 @@ class Migration:
         with store.locked(self.state) as db:
             last = recall(db)
             source = self._open_source(last)
-            mounts = self._mounts or places.mounts(db, source.address)
+            served = source if isinstance(source, EngineSource) else None
+            found = checked_mounts(served.mounts()) if served and "tables" in parts else {}
+            mounts = found | self._mounts or places.mounts(db, source.address)
             assessment = crawl(
                 db, source, Selection.of(include, exclude), last.target, on_progress, parts, listed, mounts, scan
             )
-            remember(db, source=source.address)
+            remember(db, source=source.address, source_as_given=served and served.address_with_compute)
             return assessment
 
     def plan(
@@ -264,14 +269,15 @@ class Migration:
             remember(db, target_as_given=self._target if is_databricks(self._target) else None)
 
     def _open_source(self, last: Memory) -> Source:
-        address = self._source or last.source
+        is_current = (last.source_as_given or "").partition("?")[0] == last.source
+        address = self._source or (last.source_as_given if is_current else last.source)
         if address is None:
             raise FatalError("There is no source", "Run catalift assess --source ADDRESS, or try catalift demo")
         if catalog := split_source(address):
             from catalift.assess.catalogs import open_catalog
 
             return open_catalog(*catalog, self._source_token)
-        return open_source(address, self._password)
+        return open_source(self._spark or address, self._password, self.state)
 
     def _catalog_address(self, catalog: str) -> str:
         """A catalog that was last read from elsewhere than the target is read from there again."""

@@ -18,7 +18,7 @@ from catalift.model.names import Selection
 from catalift.model.objects import Function, HiveObject, Model, Schema, Table, View, Volume
 from catalift.model.scans import Scan
 from catalift.model.status import COPIES
-from catalift.sources import Source
+from catalift.sources import EngineSource, Source
 from catalift.state import objects, places, snapshots, store
 from catalift.storage.inspection import inspect, needs_inspection
 from catalift.storage.mounts import resolved
@@ -49,7 +49,7 @@ def crawl(
         survey = Survey(tables_as_of, objects.statuses(db, source.address), outcomes, on_progress)
         reader = scanning(db, source, scan or Scan(), mounts) if "tables" in only else source
         fresh = (resolved(item, mounts) for item in _fresh(reader, selection, only))
-        found = chain(_kept(db, source.address, only), unread.watch(_inspected(fresh, copied, mounts)))
+        found = chain(_kept(db, source.address, only), unread.watch(_inspected(fresh, copied, mounts, source)))
         facts = chain(access.watch(survey.watch(found)), access.facts(tables_selected))
         snapshots.add(db, source.address, snapshot, facts)
         places.set_mounts(db, source.address, mounts)
@@ -83,12 +83,19 @@ def _fresh(source: Source, selection: Selection, only: Collection[str]) -> Itera
             yield item
 
 
-def _inspected(found: Iterable[HiveObject], copied: set[str], mounts: Mapping[str, str]) -> Iterator[HiveObject]:
+def _inspected(
+    found: Iterable[HiveObject], copied: set[str], mounts: Mapping[str, str], source: Source
+) -> Iterator[HiveObject]:
+    seen = isinstance(source, EngineSource)
     waiting: deque[Future[Table]] = deque()
     pool = ThreadPoolExecutor(_INSPECTORS)
     try:
         for item in found:
-            if isinstance(item, Table) and needs_inspection(item, item.key in copied):
+            if (
+                isinstance(item, Table)
+                and (item.unregistered or not seen)
+                and needs_inspection(item, item.key in copied)
+            ):
                 waiting.append(pool.submit(inspect, item, mounts))
             else:
                 yield item

@@ -9,7 +9,7 @@ from catalift.model import locations, types
 from catalift.model.errors import CataliftError
 from catalift.model.inventory import Finding
 from catalift.model.names import HIVE_CATALOG
-from catalift.model.objects import Function, HiveObject, Relation, Table, View, Volume
+from catalift.model.objects import Function, HiveObject, Relation, Schema, Table, View, Volume
 from catalift.storage.formats.errors import NeedsSparkError
 from catalift.storage.formats.options import FILE_OPTIONS, READABLE, format_of
 from catalift.storage.formats.settings import Avro, Format, Orc, Parquet
@@ -37,6 +37,8 @@ def findings_of(item: HiveObject) -> list[Finding]:
             found = _of_function(item)
         case Volume() if item.problem:
             found = iter([_blocker("unreadable", item.problem, "")])
+        case Schema(problem=str(problem)):
+            found = iter([_blocker("unreadable", problem, "Check your privileges on it, then run assess again")])
         case _:
             return []
     return [Finding(item.kind, item.key, *finding) for finding in found]

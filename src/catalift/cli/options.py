@@ -12,7 +12,8 @@ Source = Annotated[
     Option(
         "--source",
         metavar="ADDRESS",
-        help="thrift://HOST:9083; the metastore's database: postgresql://, mysql://, mssql:// or sqlite:///; "
+        help="databricks://PROFILE; sc://HOST:PORT; thrift://HOST:9083; "
+        "the metastore's database: postgresql://, mysql://, mssql:// or sqlite:///; "
         "glue://REGION; or a folder or bucket to scan for tables.",
     ),
 ]

@@ -48,16 +48,19 @@ class SparkLike(Protocol):
     def sql(self, query: str, /) -> Any: ...
 
 
-def open_session(engine: str | SparkLike | Workspace) -> Session:
-    """From ``databricks://[profile]``, ``sc://host:port``, an open workspace or a ``SparkSession``."""
+def open_session(engine: str | SparkLike | Workspace, *, catalog: str | None = None) -> Session:
+    """From ``databricks://[profile]``, ``sc://host:port``, an open workspace or a ``SparkSession``.
+
+    ``catalog`` is the current one on a warehouse, where some SHOW commands refuse to look into any other.
+    """
     if isinstance(engine, Workspace):
-        return _on_workspace(engine, owned=False)
+        return _on_workspace(engine, catalog, owned=False)
     if not isinstance(engine, str):
         if not callable(getattr(engine, "sql", None)):
             raise FatalError(f"A {type(engine).__name__} is not a Spark session", "Pass spark, or an address")
         return SparkSession(engine, "spark://session")
     if is_databricks(engine):
-        return _on_workspace(open_workspace(engine), owned=True)
+        return _on_workspace(open_workspace(engine), catalog, owned=True)
     if engine.startswith("sc://"):
         from catalift.engines.spark_connect import SparkConnect
 
@@ -73,9 +76,9 @@ def as_engine(session: Session) -> Engine:
     return SessionEngine(session)
 
 
-def _on_workspace(workspace: Workspace, owned: bool) -> Session:
+def _on_workspace(workspace: Workspace, catalog: str | None, owned: bool) -> Session:
     if workspace.given.engine == "warehouse":
-        return WarehouseSession(workspace, owns_workspace=owned)
+        return WarehouseSession(workspace, catalog, owns_workspace=owned)
     if not workspace.cluster_id:
         raise FatalError("The address names no cluster to run on", "Write ?engine=cluster&cluster=ID")
     try:

@@ -15,7 +15,9 @@ def columns_of(schema: dict[str, Any]) -> tuple[Typed, ...]:
 def _column(field: dict[str, Any]) -> Typed:
     spelt = field["metadata"].get(types.CHAR_METADATA) or field["type"]
     kind = _type(spelt)
-    return Typed(field["name"], kind, spelt if kind == Scalar("other") else types.render(kind))
+    declared = spelt if kind == Scalar("other") else types.render(kind)
+    # Unlike ``kind``, this keeps the comments of nested fields.
+    return Typed(field["name"], kind, declared if isinstance(spelt, str) else types.from_json(spelt))
 
 
 def _type(kind: Any) -> DataType:

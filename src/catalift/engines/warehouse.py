@@ -30,9 +30,10 @@ class _Flight:
 
 
 class WarehouseSession:
-    def __init__(self, workspace: Workspace, *, owns_workspace: bool = False) -> None:
+    def __init__(self, workspace: Workspace, catalog: str | None = None, *, owns_workspace: bool = False) -> None:
         self.address = workspace.address
         self._workspace = workspace
+        self._context = {"catalog": catalog} if catalog else {}
         self._owns_workspace = owns_workspace
         self._flights: set[_Flight] = set()
         self._lock = threading.Lock()
@@ -104,8 +105,9 @@ class WarehouseSession:
             warehouse = warehouse_of(self._workspace)
         # A change gets its id at once, so that it can be canceled, and followed across a dropped connection.
         body = {"statement": statement, "warehouse_id": warehouse, "wait_timeout": "5s" if reads else "0s"}
+        body |= self._context | {"disposition": disposition}
         try:
-            return self._workspace.call("POST", _STATEMENTS, body=body | {"disposition": disposition}, repeatable=reads)
+            return self._workspace.call("POST", _STATEMENTS, body=body, repeatable=reads)
         except RefusedError as error:
             if error.status in (403, 404) or warehouse in error.cause:
                 raise FatalError(

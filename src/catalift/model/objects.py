@@ -79,6 +79,8 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, tag="schema", tag_
     properties: dict[str, str] = {}
     unregistered: bool = False
     """Whether it only holds the tables that a scan of folders found."""
+    problem: str | None = None
+    """Why it may hold more than is known, worded to follow its name."""
     catalog: str = HIVE_CATALOG
     metastore: str | None = None
     """The id of its Unity Catalog metastore, which is the same through every address."""

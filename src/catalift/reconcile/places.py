@@ -48,6 +48,9 @@ class Places:
         scheme = scheme_of(ref.address)
         if ref.is_path:
             return self._on_spark(ref) if scheme == "sc" and not is_text(ref.name) else self._stored(connection, ref)
+        if scheme == "databricks":
+            engine = self.once(ref.address, lambda: self._databricks(ref.address))
+            return _served(engine, name_on(engine, ref.name))
         if scheme != "sc" and scheme not in DRIVERS:
             table = self._lookup(ref.address, [part for part, _ in spelling.name_parts(ref.name)])
             return side_of(connection, snapshot_of(table))
@@ -75,6 +78,12 @@ class Places:
             raise made
         return cast(_Value, made)
 
+    def _databricks(self, address: str) -> Engine:
+        from catalift.engines.sessions import as_engine, open_session
+
+        self._stack.callback((session := open_session(address)).close)
+        return as_engine(session)
+
     def _database(self, address: str, word: str, stack: ExitStack) -> Engine:
         from catalift.engines.relational import open_database
 
@@ -89,7 +98,7 @@ class Places:
             raise
 
     def _stored(self, connection: duckdb.DuckDBPyConnection, ref: Ref) -> Side:
-        if scheme_of(ref.name) in ("sc", "http", "https", "thrift", *DRIVERS):
+        if scheme_of(ref.name) in ("databricks", "sc", "http", "https", "thrift", *DRIVERS):
             raise CataliftError("That address names no table", "Add one after it, as in ADDRESS#schema.table")
         if not files.is_local(ref.location):
             return side_of(connection, snapshot_at(ref.location))

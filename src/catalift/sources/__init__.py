@@ -3,13 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from catalift.model.errors import FatalError, suggest
 from catalift.model.names import Selection
 from catalift.model.objects import HiveObject
 
-_SCHEMES = ("thrift", "glue", "postgresql", "mysql", "mssql", "sqlite")
+if TYPE_CHECKING:
+    from catalift.engines.sessions import SparkLike
+
+_SCHEMES = ("databricks", "sc", "thrift", "glue", "postgresql", "mysql", "mssql", "sqlite")
 _SCHEME = re.compile(r"\s*(?:jdbc:)?([A-Za-z][\w+]*):/")
 
 
@@ -24,8 +28,26 @@ class Source(Protocol):
         ...
 
 
-def open_source(address: str, password: str | None = None) -> Source:
-    """Checks the address. Nothing connects until ``read``."""
+@runtime_checkable
+class EngineSource(Protocol):
+    """A source whose engine looks at storage for it, so that its tables need no inspection from here."""
+
+    @property
+    def address_with_compute(self) -> str:
+        """With the options that say where SQL runs, which are no part of its identity."""
+        ...
+
+    def mounts(self) -> dict[str, str]:
+        """The URL behind each mount point, where the engine can tell."""
+        ...
+
+
+def open_source(address: "str | SparkLike", password: str | None = None, state: Path | None = None) -> Source:
+    """Checks the address. Nothing connects until it is asked. A long crawl keeps its progress in ``state``."""
+    if not isinstance(address, str) or address.lower().startswith(("databricks:", "sc://", "spark://")):
+        from catalift.sources.spark_sql import SparkSqlSource
+
+        return SparkSqlSource(address, state)
     from catalift.engines import databases
 
     if address.lstrip().lower().startswith("thrift:"):
@@ -58,7 +80,10 @@ def is_folder(address: str) -> bool:
 
 def _unknown(address: str) -> FatalError:
     """Quotes only the scheme, since the rest may hold a password."""
-    fix = "Use thrift://HOST:9083, its database (postgresql://, mysql://, mssql://, sqlite:///), glue:// or a folder"
+    fix = (
+        "Use databricks://PROFILE, thrift://HOST:9083, its database (postgresql://, mysql://, mssql://, sqlite:///), "
+        "glue://, sc://HOST:PORT or a folder"
+    )
     match = _SCHEME.match(address)
     if not match:
         return FatalError("The source is not an address, or a folder that exists", fix)

@@ -13,6 +13,7 @@ from catalift.sources.parameters import is_true, own_properties, read_list
 from catalift.sources.statistics import size_and_rows
 from catalift.sources.stored import StoredPartition, StoredTable
 
+HAS_DEFAULT = "a column has a DEFAULT, which Spark reads from files that lack the column and catalift does not"
 _VIEW_TYPES = ("VIRTUAL_VIEW", "MATERIALIZED_VIEW")
 
 
@@ -27,7 +28,9 @@ def decode_schema(
 def decode_function(schema: str, name: str, class_name: str | None, owner: str | None, uris: Iterable[str]) -> Function:
     """A function written in SQL has no class. What Spark stores as its resources are pieces of its definition."""
     if class_name == keys.SQL_FUNCTION:
-        return Function(schema, name, owner=owner or None)
+        from catalift.sources.routines import defined
+
+        return defined(Function(schema, name, owner=owner or None), uris)
     return Function(schema, name, class_name or "", tuple(map(redact, uris)), owner or None)
 
 
@@ -113,7 +116,9 @@ def _table(stored: StoredTable, provider: str | None, common: dict[str, Any]) ->
     partitions = None
     if tracks_partitions(stored):
         own_format = None if provider else formats.serde_format(stored.serde, stored.input_format)
-        found = (_partition(part, partition_columns, common["location"], own_format) for part in stored.partitions)
+        found = (
+            decode_partition(part, partition_columns, common["location"], own_format) for part in stored.partitions
+        )
         partitions = tuple(sorted(found, key=lambda part: (part.location, [value or "" for value in part.values])))
     size, rows = size_and_rows(stored, hive_counts=not provider)
     return Table(
@@ -124,13 +129,11 @@ def _table(stored: StoredTable, provider: str | None, common: dict[str, Any]) ->
         bucket_columns=tuple(buckets),
         size=size,
         rows=rows,
-        problem="a column has a DEFAULT, which Spark reads from files that lack the column and catalift does not"
-        if provider and columns.fills_old_files(stored)
-        else None,
+        problem=HAS_DEFAULT if provider and columns.fills_old_files(stored) else None,
     )
 
 
-def _partition(
+def decode_partition(
     stored: StoredPartition, names: tuple[str, ...], root: str | None, table_format: str | None
 ) -> Partition:
     """``table_format`` is None for a data source table, all of whose partitions Spark reads alike."""

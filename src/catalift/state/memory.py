@@ -10,9 +10,10 @@ from catalift.state.store import as_json
 
 class Memory(msgspec.Struct, frozen=True, omit_defaults=True):
     source: str | None = None
+    source_as_given: str | None = None
     target: str | None = None
     target_as_given: str | None = None
-    """With the options that say where SQL runs, which are no part of its identity."""
+    """Each with the options that say where SQL runs, which are no part of its identity."""
     storage: str | None = None
     choices: Choices | None = None
     """Those of the last plan."""

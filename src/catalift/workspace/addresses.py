@@ -23,6 +23,13 @@ class Address(msgspec.Struct, frozen=True):
     engine: str = "warehouse"
     """Which of the two runs SQL."""
 
+    @property
+    def compute(self) -> str:
+        """The options that say where SQL runs. A cluster that only lists mounts is not started unasked again."""
+        if self.engine == "cluster":
+            return "?engine=cluster" + (f"&cluster={self.cluster}" if self.cluster else "")
+        return f"?warehouse={self.warehouse}" if self.warehouse else ""
+
     @classmethod
     def parse(cls, text: str) -> "Address":
         """No error repeats the text, which may hold a token."""

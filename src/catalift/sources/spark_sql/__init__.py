@@ -1,0 +1,118 @@
+"""A metastore through Spark SQL: a workspace's ``hive_metastore``, or the catalog of any Spark session."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from catalift.engines.sessions import SparkLike, open_session
+from catalift.model.access import CATALOG, Grant, Principal, Securable, UnreadGrants
+from catalift.model.digest import digest
+from catalift.model.errors import FatalError
+from catalift.model.names import HIVE_CATALOG, Selection
+from catalift.model.objects import Function, HiveObject, Schema
+from catalift.sources.spark_sql.grants import read_grants
+from catalift.sources.spark_sql.listing import Listed
+from catalift.sources.spark_sql.metastore import Metastore
+from catalift.sources.spark_sql.pool import Pool
+from catalift.sources.spark_sql.relations import from_listing, from_statements
+from catalift.workspace import directory
+from catalift.workspace.addresses import Address, identity, is_databricks
+from catalift.workspace.client import Workspace
+from catalift.workspace.mounts import list_mounts
+
+_SESSION = "spark://"
+# A warehouse queues what it cannot run yet, and most of a statement's time there is the round trip.
+_THREADS_ON_DATABRICKS, _THREADS_ON_SPARK = 32, 8
+_NOT_ADMIN = "only a workspace admin is shown everyone's grants"
+
+
+class SparkSqlSource:
+    def __init__(self, engine: str | SparkLike, state: Path | None = None) -> None:
+        self._engine = engine
+        self._state = state
+        self._given = Address.parse(engine) if isinstance(engine, str) and is_databricks(engine) else None
+
+    @cached_property
+    def address(self) -> str:
+        """A profile is known by its host, which may take a login to learn."""
+        if self._given:
+            return identity(self._given.profile, self._given.host) if self._given.host else self._workspace.address
+        if isinstance(self._engine, str):
+            return self._engine.partition(";")[0].rstrip("/")
+        settings: Any = getattr(self._engine, "conf", None)
+        if settings is None:
+            raise FatalError(f"The source is a {type(self._engine).__name__}", "Pass an address, or a Spark session")
+        if host := settings.get("spark.databricks.workspaceUrl", None):
+            return identity("", host.lower())
+        return _SESSION + digest(settings.get("spark.sql.warehouse.dir", None))
+
+    @property
+    def address_with_compute(self) -> str:
+        return self.address + (self._given.compute if self._given else "")
+
+    def read(self, selection: Selection) -> Iterator[HiveObject]:
+        with self._opened() as (metastore, pool):
+
+            def parts() -> Iterator[Schema | Listed | Function]:
+                wanted = filter(selection.may_have, metastore.schemas())
+                for schema, relations, functions in pool.map(metastore.contents, wanted):
+                    yield schema
+                    yield from (listed for listed in relations if selection.has(schema.name, listed.name))
+                    yield from (Function(schema.name, name) for name in functions if selection.has(schema.name, name))
+
+            def known(part: Schema | Listed | Function) -> HiveObject | None:
+                if isinstance(part, Listed):
+                    return from_listing(part, metastore)
+                return part if isinstance(part, Schema) else None
+
+            def asked(part: Any) -> HiveObject:
+                from catalift.sources.spark_sql.functions import read_function
+
+                if isinstance(part, Listed):
+                    return from_statements(part, metastore)
+                return read_function(part.schema, part.name, metastore)
+
+            yield from pool.map(asked, parts(), known)
+
+    def grants(self, securables: Sequence[Securable]) -> Iterator[Grant | UnreadGrants]:
+        with self._opened() as (metastore, pool), tempfile.TemporaryDirectory() as scratch:
+            if not metastore.on_databricks:
+                return
+            if self._given and not directory.is_admin(self._workspace):
+                yield UnreadGrants(CATALOG, _NOT_ADMIN)
+                return
+            progress = (self._state or Path(scratch)) / f"grants-{digest(self.address)}.jsonl"
+            yield from read_grants(securables, metastore, pool, progress)
+
+    def principals(self) -> Iterator[Principal]:
+        if self._given:
+            with closing(self._workspace):
+                yield from directory.principals(self._workspace)
+
+    def mounts(self) -> dict[str, str]:
+        if not self._given:
+            return {}
+        with closing(self._workspace):
+            return list_mounts(self._workspace)
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        """Closing it only lets go of its connections, so it serves again."""
+        assert self._given is not None
+        with closing(Workspace(self._given)) as workspace:
+            return workspace
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[Metastore, Pool]]:
+        if isinstance(self._engine, str) and self._engine.startswith(_SESSION):
+            raise FatalError("The source was a Spark session", "Pass it again, as in Migration(source=spark)")
+        with ExitStack() as stack:
+            engine = stack.enter_context(closing(self._workspace)) if self._given else self._engine
+            session = stack.enter_context(closing(open_session(engine, catalog=HIVE_CATALOG)))
+            stack.callback(session.cancel)
+            on_databricks = is_databricks(self.address) or (HIVE_CATALOG,) in session.run("SHOW CATALOGS").values
+            pool = stack.enter_context(closing(Pool(_THREADS_ON_DATABRICKS if on_databricks else _THREADS_ON_SPARK)))
+            yield Metastore(session, on_databricks), pool

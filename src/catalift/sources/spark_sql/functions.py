@@ -1,0 +1,53 @@
+"""A function, from the lines of ``DESCRIBE FUNCTION EXTENDED``."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from catalift.model.objects import Function, Parameter, Routine
+from catalift.sources.routines import as_columns, plain_type
+from catalift.sources.spark_sql.metastore import Metastore, noting
+
+_LABELLED = re.compile(r"(?:([A-Z][\w ]*):)?\s*(.*)", re.S)
+_STRING = r"'(?:[^'\\]|\\.)*'"
+# Names and comments are printed bare. A default is told from a comment only where it plainly ends.
+_FIELD = re.compile(
+    rf"""(?P<name>.+?)\ +(?P<type>(?:ARRAY|MAP|STRUCT)<.*?>|[A-Z_]+(?:\([\d,]+\))?(?:\ COLLATE\ \w+)?)(?:\ NOT\ NULL)?
+    (?:\ +DEFAULT\ (?P<default>(?i:date|timestamp\w*|x)\ ?{_STRING}|{_STRING}|[^']*[^'\s]|.*?\)))?
+    (?:\ +'(?P<comment>.*)')?\ *""",
+    re.S | re.X,
+)
+_GOES_ON = re.compile(r"(?:[-+*/|&=<>,(]|\b(?:interval|like|and|or|then|else))$", re.I)
+
+
+def read_function(schema: str, name: str, metastore: Metastore) -> Function:
+    """One that cannot be read is still named."""
+    told: dict[str, list[str]] = defaultdict(list)
+    with noting([]):
+        label = ""
+        for row in metastore.rows(f"DESCRIBE FUNCTION EXTENDED {metastore.name(schema, name)}"):
+            line = _LABELLED.fullmatch(row[0])
+            assert line is not None
+            told[label := line[1] or label].append(line[2])
+    text = {label: "\n".join(lines) for label, lines in told.items()}
+    routine = None
+    if "Body" in text and text.get("Language", "SQL").upper() == "SQL":
+        with suppress(ValueError):
+            inputs = tuple(_field(line) for line in told["Input"] if line != "()")
+            if text.get("Type") == "TABLE":
+                routine = Routine(text["Body"], inputs, columns=as_columns(map(_field, told["Returns"])))
+            else:
+                routine = Routine(text["Body"], inputs, returns=plain_type(text.get("Returns", "")))
+            routine = replace(routine, deterministic=text.get("Deterministic") != "false")
+    return Function(
+        schema, name, text.get("Class", ""), owner=text.get("Owner"), routine=routine, comment=text.get("Comment")
+    )
+
+
+def _field(line: str) -> Parameter:
+    match = _FIELD.fullmatch(line)
+    if match is None or " DEFAULT " in f"{match['name']} " or _GOES_ON.search(match["default"] or ""):
+        raise ValueError
+    return Parameter(match["name"], plain_type(match["type"]), match["default"], match["comment"])

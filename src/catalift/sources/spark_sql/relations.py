@@ -1,0 +1,191 @@
+"""From a listing to a table or view, with statements of its own only for what the listing cannot tell."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import takewhile
+from typing import Any
+
+from msgspec.structs import replace
+
+from catalift.model import types
+from catalift.model.objects import Column, Table, View
+from catalift.model.secrets import HIDDEN
+from catalift.sources import parameters as keys
+from catalift.sources.columns import hive_column
+from catalift.sources.decoder import HAS_DEFAULT, decode_relation
+from catalift.sources.spark_sql.delta import with_log
+from catalift.sources.spark_sql.listing import Listed, read_names, read_pairs
+from catalift.sources.spark_sql.metastore import Metastore, noting
+from catalift.sources.spark_sql.partitions import figures, with_partitions
+from catalift.sources.stored import StoredTable
+
+_TYPES = {"MANAGED": "MANAGED_TABLE", "VIEW": "VIRTUAL_VIEW", "MATERIALIZED_VIEW": "MATERIALIZED_VIEW"}
+_REDACTED = "*********(redacted)"
+_DEFAULTS = "# Column Default Values"
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+_CREATED = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d):(\d\d):(\d\d) \S+ (\d{4})")
+# SHOW CREATE TABLE escapes quotes but not backslashes, so only its line breaks are a sure guide.
+_OPTIONS = re.compile(r"\n(?:OPTIONS|WITH SERDEPROPERTIES) \((\n  '.*?')\)\n", re.S)
+_OPTION = re.compile(r"\n  '(.*?)' = '(.*?)'(?=,\n  '|\Z)", re.S)
+_LOCATION = re.compile(r"\nLOCATION '(.*)'\n")
+
+
+def from_listing(listed: Listed, metastore: Metastore) -> Table | View | None:
+    """None where it takes more statements."""
+    details = listed.details
+    if _needs_description(listed, metastore) or _tracks_partitions(details):
+        return None
+    properties, options = _properties(details), _options(details)
+    return None if properties is None or options is None else _decoded(listed, properties, options)
+
+
+def from_statements(listed: Listed, metastore: Metastore) -> Table | View:
+    """What cannot be read whole has a ``problem``, and keeps what was learnt of it."""
+    causes: list[str] = []
+    name, found = metastore.name(listed.schema, listed.name), _decoded(listed, {}, {})
+    with noting(causes):
+        if _needs_description(listed, metastore):
+            listed = _described(listed, metastore)
+        if _provider(listed.details) == "delta":
+            found = _decoded(listed, {}, {})
+            assert isinstance(found, Table)
+            return with_log(replace(found, columns=listed.columns), metastore)
+        properties, options = _properties(listed.details), _options(listed.details)
+        if properties is None or not metastore.on_databricks:
+            shown = metastore.rows(f"SHOW TBLPROPERTIES {name}")
+            properties = {row[0]: row[1] or "" for row in shown if not row[0].startswith("option.")}
+        if options is None:
+            listed, options = _as_created(listed, metastore)
+        found = _decoded(listed, properties, options)
+        if isinstance(found, Table) and not found.problem:
+            if _DEFAULTS in listed.details and found.serde is None and not metastore.on_databricks:
+                return replace(found, problem=HAS_DEFAULT)
+            if _tracks_partitions(listed.details):
+                return with_partitions(found, listed.details["Location"], metastore)
+        return found
+    return replace(found, problem=f"could not be read: {causes[0]}")
+
+
+def _needs_description(listed: Listed, metastore: Metastore) -> bool:
+    """A listing has no column comments or lengths, and a Delta table's columns in it may be old.
+
+    Databricks carries those of a data source table over by itself. Anywhere else catalift restates them.
+    """
+    return not (listed.is_clear and metastore.on_databricks) or _provider(listed.details) in ("", "hive", "delta")
+
+
+def _provider(details: Mapping[str, str]) -> str:
+    return details.get("Provider", "").lower()
+
+
+def _tracks_partitions(details: Mapping[str, str]) -> bool:
+    return "Partition Columns" in details and "Location" in details and details.get("Partition Provider") == "Catalog"
+
+
+def _properties(details: Mapping[str, str]) -> dict[str, str] | None:
+    return read_pairs(details.get("Table Properties"), in_order=True)
+
+
+def _options(details: Mapping[str, str]) -> dict[str, str] | None:
+    """Some versions percent-encode the location here, and the statement that settles the options settles that too."""
+    return None if "%" in details.get("Location", "") else read_pairs(details.get("Storage Properties"))
+
+
+def _described(listed: Listed, metastore: Metastore) -> Listed:
+    """DESCRIBE gives each value a cell of its own."""
+    name = metastore.name(listed.schema, listed.name)
+    rows = metastore.rows(f"DESCRIBE TABLE EXTENDED {name}")
+    columns = [hive_column(*row[:3]) for row in takewhile(_is_column, rows)]
+    if required := {column.name for column in listed.columns if not column.nullable}:
+        columns = [replace(column, nullable=column.name not in required) for column in columns]
+    if any("struct<" in row[1] for row in rows[: len(columns)]):
+        columns = _with_whole_structs(columns, name, metastore)
+    details = {key: value for key, value in listed.details.items() if listed.is_clear or key == "Created Time"}
+    details |= {row[0]: row[1] for row in reversed(_section(rows, "# Detailed Table Information"))}
+    if keyed := [row[0] for row in _section(rows, "# Partition Information")[1:]]:
+        details["Partition Columns"] = "[" + ", ".join(f"`{key.replace('`', '``')}`" for key in keyed) + "]"
+    if _section(rows, _DEFAULTS):
+        details[_DEFAULTS] = ""
+    return Listed(listed.schema, listed.name, details, tuple(columns), is_clear=True)
+
+
+def _is_column(row: tuple[Any, ...]) -> bool:
+    return bool(row[1])
+
+
+def _section(rows: list[tuple[Any, ...]], heading: str) -> list[tuple[Any, ...]]:
+    start = next((at for at, row in enumerate(rows) if row[0] == heading and not row[1]), len(rows))
+    return list(takewhile(lambda row: row[1] or (row[0] and not row[0].startswith("# ")), rows[start + 1 :]))
+
+
+def _with_whole_structs(columns: list[Column], name: str, metastore: Metastore) -> list[Column]:
+    """DESCRIBE cuts a long struct short, and does not quote its fields' names."""
+    whole = {column.name: column.declared for column in metastore.session.describe(f"SELECT * FROM {name}")}
+    return [
+        replace(column, type=types.canonical(whole.get(column.name, column.type)))
+        if "struct<" in column.type
+        else column
+        for column in columns
+    ]
+
+
+def _as_created(listed: Listed, metastore: Metastore) -> tuple[Listed, dict[str, str]]:
+    details = listed.details
+    if "Provider" not in details:
+        return listed, {}
+    form = " AS SERDE" if _provider(details) == "hive" else ""
+    created = metastore.rows(f"SHOW CREATE TABLE {metastore.name(listed.schema, listed.name)}{form}")[0][0] + "\n"
+    block = _OPTIONS.search(created)
+    pairs = _OPTION.findall(block[1]) if block else []
+    if location := _LOCATION.search(created):
+        listed = replace(listed, details=details | {"Location": location[1].replace("\\'", "'")})
+    return listed, {key.replace("\\'", "'"): value.replace("\\'", "'") for key, value in pairs}
+
+
+def _decoded(listed: Listed, properties: Mapping[str, str], options: Mapping[str, str]) -> Table | View:
+    """Spark has decoded what the metastore stores. This puts back enough of it for the one decoder to apply."""
+    details = listed.details
+    parameters = _unredacted(properties) | figures(details.get("Statistics"))
+    parameters |= {keys.PROVIDER: details.get("Provider", ""), "comment": details.get("Comment", "")}
+    by_name = {column.name: column for column in listed.columns}
+    partition_keys = [by_name.pop(name) for name in read_names(details.get("Partition Columns")) if name in by_name]
+    found = decode_relation(
+        StoredTable(
+            listed.schema,
+            listed.name,
+            _TYPES.get(details.get("Type", "")),
+            details.get("Owner"),
+            _seconds(details.get("Created Time", "")),
+            details.get("View Text"),
+            location=details.get("Location"),
+            serde=details.get("Serde Library"),
+            input_format=details.get("InputFormat"),
+            parameters=parameters,
+            serde_parameters={key: value for key, value in _unredacted(options).items() if key.lower() != "path"},
+            columns=list(by_name.values()),
+            partition_keys=partition_keys,
+        )
+    )
+    if isinstance(found, View):
+        context = details.get("View Catalog and Namespace") or details.get("View Default Database")
+        return replace(
+            found,
+            context=tuple(part.strip("`") for part in context.split(".")) if context else (),
+            query_columns=read_names(details.get("View Query Output Columns")),
+        )
+    return replace(found, bucket_columns=read_names(details.get("Bucket Columns")), partitions=None)
+
+
+def _unredacted(pairs: Mapping[str, str]) -> dict[str, str]:
+    """What Spark has hidden is marked as catalift marks it, so that it is never carried to a target."""
+    return {key: HIDDEN if value == _REDACTED else value for key, value in pairs.items()}
+
+
+def _seconds(created: str) -> int:
+    """Java's text for a date. Its zone is an ambiguous abbreviation, and UTC on Databricks."""
+    match = _CREATED.fullmatch(created)
+    if match is None:
+        return 0
+    day, hour, minute, second, year = map(int, match.groups()[1:])
+    return int(datetime(year, _MONTHS.find(match[1]) // 3 + 1, day, hour, minute, second, tzinfo=UTC).timestamp())
