@@ -124,7 +124,7 @@ def cancel(databricks, request, id):
 def _execute(databricks, execution: Execution) -> None:
     fault, limit = execution.fault, databricks.warehouse.inline_limit
     try:
-        if fault and fault.code:
+        if fault and not fault.release:
             raise Refusal(fault.code, fault.message)
         if fault and fault.release.wait() and execution.canceled:
             execution.status = {"state": "CANCELED"}

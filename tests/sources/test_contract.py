@@ -7,7 +7,7 @@ import pytest
 
 from catalift.model import types
 from catalift.model.locations import normalize, partition_folder
-from catalift.model.objects import Column, Function, Partition, Relation, Table
+from catalift.model.objects import Column, Function, Parameter, Partition, Relation, Routine, Table
 from catalift.sources import open_source
 from catalift.sources.formats import HIVE_FORMATS
 from tests.sources.estate import HIVE, ODD_VALUES, SECRET, SPARK
@@ -16,6 +16,13 @@ from tests.sources.reading import read
 BACK_ENDS = ["thrift-2.3", "thrift-3.1", "postgresql-2.3", "postgresql-3.1", "mysql", "mariadb", "sqlite", "glue"]
 # Spark takes a Delta table's columns from its log, and cannot load the other two.
 NOT_FROM_THE_METASTORE = {f"{SPARK}.lake", f"{HIVE}.torn", f"{HIVE}.keyed"}
+UNTOLD_BY_SQL = {
+    *("named.settings", "twice.context", "shout.resources", "mask.owner"),
+    "remote.options",  # Spark hides the URL.
+    "inaccurate.size",  # Spark does not say whether Hive vouches for it.
+    "parts.mismatch",  # The other back ends leave that to a look at storage.
+}
+LEFT_TO_DATABRICKS = {"plain.columns", "defaulted.problem"}
 
 
 @pytest.fixture(scope="module", params=BACK_ENDS)
@@ -53,6 +60,28 @@ def test_back_ends_agree(address, found, reference):
         reference = reference | {key: msgspec.structs.replace(reference[key], owner=None) for key in (SPARK, HIVE)}
     assert {k: as_created(v) for k, v in found.items()} == {k: as_created(v) for k, v in reference.items()}
     assert all(item.created > 1_700_000_000 for item in found.values() if isinstance(item, Relation))
+
+
+@pytest.mark.parametrize("engine", ["spark", "databricks"])
+def test_spark_sql_agrees_in_all_that_sql_tells(engine, reference, spark_address, databricks):
+    found = read(spark_address if engine == "spark" else databricks.address, SPARK, HIVE)
+    # Spark cannot load the first two, and the log of the third says more than the metastore.
+    unread = {key for key, item in found.items() if getattr(item, "problem", None)} - {f"{SPARK}.defaulted"}
+    assert (found.keys(), unread) == (reference.keys(), {f"{HIVE}.torn", f"{HIVE}.keyed"})
+    differences = {
+        f"{key.partition('.')[2]}.{field}"
+        for key in found.keys() - NOT_FROM_THE_METASTORE
+        for field in found[key].__struct_fields__
+        if as_json(getattr(found[key], field), databricks) != as_json(getattr(reference[key], field), databricks)
+    }
+    assert differences == UNTOLD_BY_SQL | (LEFT_TO_DATABRICKS if engine == "databricks" else set())
+    assert found[f"{SPARK}.parts"].mismatch == "has 1 partition stored elsewhere"
+    assert [column.name for column in found[f"{SPARK}.lake"].columns] == ["p", "Id"]
+    assert SECRET not in repr(found)
+
+
+def as_json(value, databricks):
+    return databricks.storage.outward(msgspec.json.encode(value).decode()).replace("dbfs:///", "dbfs:/")
 
 
 def test_all_that_spark_lists_is_there(spark, reference):
@@ -189,7 +218,9 @@ def test_functions(found, folder):
     assert as_created(found[f"{SPARK}.shout"]) == Function(
         SPARK, "shout", "com.example.Shout", (f"{folder}/b.jar", f"{folder}/a.txt")
     )
-    assert as_created(found[f"{SPARK}.twice"]) == Function(SPARK, "twice")
+    twice = Routine("x * 2", (Parameter("x", "int"),), "int")
+    context = ("spark_catalog", "default")
+    assert as_created(found[f"{SPARK}.twice"]) == Function(SPARK, "twice", routine=twice, context=context)
     assert found[f"{HIVE}.mask"] == Function(HIVE, "mask", "com.example.Mask", (), "etl")
 
 

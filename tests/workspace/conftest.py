@@ -1,0 +1,32 @@
+import os
+from contextlib import closing
+
+import pytest
+from databricks.sdk.clock import RealClock
+
+from catalift.workspace.client import open_workspace
+from tests.databricks.workspace import databricks_workspace
+
+REAL_PROFILE = os.environ.get("TEST_DATABRICKS_PROFILE")
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """The stand-in with no Spark behind it. The SDK's pauses between retries pass on a clock that does not wait."""
+    slept = []
+    monkeypatch.setattr(RealClock, "sleep", lambda _, seconds: slept.append(seconds))
+    monkeypatch.setattr(RealClock, "time", lambda _: sum(slept))
+    with databricks_workspace(tmp_path) as databricks:
+        yield databricks
+
+
+@pytest.fixture
+def workspace(bare):
+    with closing(open_workspace(bare.address)) as workspace:
+        yield workspace
+
+
+@pytest.fixture(params=[REAL_PROFILE or pytest.param(None, marks=pytest.mark.servers, id="stand-in")])
+def any_workspace(request):
+    """The address of a real workspace if a profile is given, and otherwise the stand-in's. Tests only read there."""
+    return f"databricks://{request.param}" if request.param else request.getfixturevalue("databricks").address
