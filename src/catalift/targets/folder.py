@@ -136,7 +136,8 @@ class FolderCatalog:
         if any(self._names(*parts, suffix=suffix) for suffix in ("json", *NAMESPACES)):
             return False
         self._remove(*parts)
-        files.prune("/".join([self._manifest, *parts]))
+        files.prune("/".join([self._manifest, *parts] if schema else [self._manifest]))
+        files.prune("/".join([self._manifest.rpartition("/")[0], *parts]))
         return True
 
     def _remove(self, *parts: str, kind: str = "") -> None:
