@@ -5,6 +5,22 @@ from catalift.model.errors import CataliftError
 from catalift.model.inventory import Assessment
 from catalift.model.plans import Plan
 from catalift.model.results import Result, Rows
+from catalift.model.scans import Scan
 from catalift.model.status import ObjectStatus, Status
+from catalift.reconcile.options import Options, Setup
+from catalift.reconcile.pairs import Reconciliation
 
-__all__ = ["Assessment", "CataliftError", "Migration", "ObjectStatus", "Plan", "Result", "Rows", "Status"]
+__all__ = [
+    "Assessment",
+    "CataliftError",
+    "Migration",
+    "ObjectStatus",
+    "Options",
+    "Plan",
+    "Reconciliation",
+    "Result",
+    "Rows",
+    "Scan",
+    "Setup",
+    "Status",
+]

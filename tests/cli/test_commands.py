@@ -146,3 +146,10 @@ def test_help_and_status_import_no_engine_or_driver(estate, command):
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in ended.stderr.splitlines()}
     assert (ended.returncode, "typer" in imported) == (0, True)
     assert not imported & {"duckdb", "pyarrow", "sqlglot", "thriftpy2", "urllib3", "psycopg", "pyspark"}
+
+
+def test_output_in_a_narrow_encoding(estate):
+    estate.table("db.t")
+    command = [sys.executable, "-m", "catalift", "migrate", *estate.flags(), "--yes"]
+    ended = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (ended.returncode, b"1 verified" in ended.stdout) == (0, True)

@@ -54,6 +54,7 @@ def test_a_mapping_in_a_workbook(estate):
         (None, "cannot be read"),
         ("", "no column catalog_name"),
         (CLEAN.replace("src_table", "table"), "no column src_table"),
+        (CLEAN.replace("workspace_name", "worksapce_name"), "Did you mean workspace_name"),
         (CLEAN + "prod,,db,shop,c,c\n", "row 4: catalog_name is empty"),
         (CLEAN + "prod,gold,db,shop,a,other\n", "rows 2 and 4: db.a goes to both"),
         (CLEAN + "prod,gold,db,shop,a,x,y\n", "row 4: there are more cells"),

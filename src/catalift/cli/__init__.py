@@ -1,5 +1,6 @@
 """The command line: thin commands over ``Migration``, and one handler for the errors that they raise."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -57,6 +58,9 @@ def _catalift(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 if all is well, 1 for differences and for failed or blocked objects, and 2 if it could not run."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console or a log in a narrow encoding has no tick or arrow.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(arguments, prog_name="catalift")
     except ObstructedError as error:

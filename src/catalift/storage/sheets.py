@@ -1,6 +1,7 @@
 """Lists that people keep in a spreadsheet, saved as CSV or as an Excel workbook."""
 
 import csv
+import difflib
 import io
 import re
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from catalift.model.errors import FatalError
 
 MAX_BYTES = 256 * 2**20
 _HEADER_WITHIN = 50
+_TYPO = 0.88
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 
 
@@ -73,6 +75,11 @@ def _sheets(path: Path) -> Iterable[list[list[str]]]:
 def _rows(path: Path, grid: list[list[str]], start: int, names: list[str | None], columns: Sequence[str]) -> list[Row]:
     if twice := next((name for name in names if name and names.count(name) > 1), None):
         raise FatalError(f"{path} has the column {twice} twice", "Remove one")
+    absent = {_plain(column): column for column in columns if column not in names}
+    for cell, name in zip(grid[start], names, strict=True):
+        # Other columns are welcome, but a mistyped one would be ignored without a word.
+        if name is None and (meant := difflib.get_close_matches(_plain(cell), absent, n=1, cutoff=_TYPO)):
+            raise FatalError(f"{path} has the column {cell.strip()}", f"Did you mean {absent[meant[0]]}? Rename it")
     rows = []
     for number, line in enumerate(grid[start + 1 :], start + 2):
         cells = [_unguard(cell.strip()) for cell in line]
