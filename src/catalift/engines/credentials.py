@@ -4,7 +4,7 @@ import base64
 import os
 from dataclasses import dataclass, field
 
-from catalift.model.errors import FatalError, needs_extra
+from catalift.model.errors import FatalError
 
 _KEYS = {"user": ("user", "sfUser"), "password": ("password", "sfPassword")}
 
@@ -25,8 +25,7 @@ def login_for(side: str, scope: str = "") -> Login:
 
 
 def _from_scope(scope: str) -> dict[str, str]:
-    with needs_extra("databricks"):
-        from databricks.sdk import WorkspaceClient
+    from databricks.sdk import WorkspaceClient
 
     try:
         secrets = WorkspaceClient().secrets

@@ -65,7 +65,7 @@ def open_session(engine: str | SparkLike | Workspace, *, catalog: str | None = N
         from catalift.engines.spark_connect import SparkConnect
 
         server = SparkConnect(engine)
-        return SparkSession(server._session, server.address, server.close)
+        return SparkSession(server.spark, server.address, server.close)
     raise FatalError(f"{engine} is not an engine", "Give databricks://[PROFILE] or sc://HOST:PORT")
 
 

@@ -1,7 +1,6 @@
 """Spark, through Spark Connect."""
 
 import os
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +11,8 @@ from catalift.engines.dialect import Sql
 from catalift.engines.dialects import SPARK
 from catalift.engines.engine import Typed
 from catalift.engines.spark_types import columns_of
-from catalift.model.errors import CataliftError, FatalError, needs_extra
+from catalift.engines.statements import StatementError
+from catalift.model.errors import FatalError, needs_extra
 
 _SETTINGS = {"spark.sql.session.timeZone": "UTC", "spark.sql.variable.substitute": "false"}
 _CONNECT_SECONDS = 10
@@ -45,36 +45,35 @@ class SparkConnect:
                 f"Cannot reach {self.address}", "Check the address, and that its Spark Connect server is up"
             ) from None
         with self._explained(), _own_environment():
-            self._session = SparkSession.builder.remote(address).config(map=dict(_SETTINGS)).create()
-            self._session.clearProgressHandlers()
+            self.spark = SparkSession.builder.remote(address).config(map=dict(_SETTINGS)).create()
+            self.spark.clearProgressHandlers()
 
     def close(self) -> None:
         with _own_environment():
-            self._session.stop()
+            self.spark.stop()
 
     def describe(self, query: str) -> tuple[Typed, ...]:
         with self._explained():
-            return columns_of(self._session.sql(query).schema.jsonValue())
+            return columns_of(self.spark.sql(query).schema.jsonValue())
 
     def fetch(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        client = self._session.client
+        client = self.spark.client
         with self._explained():
             # The public ways either hold the whole result or make an object of each row.
-            for part in client.to_table_as_iterator(self._session.sql(query)._plan.to_proto(client), {}):
+            for part in client.to_table_as_iterator(self.spark.sql(query)._plan.to_proto(client), {}):
                 if isinstance(part, pa.Table):
                     yield from part.rename_columns(schema.names).cast(schema).to_batches()
 
     def execute(self, statement: str) -> None:
         with self._explained():
-            self._session.sql(statement).collect()
+            self.spark.sql(statement).collect()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except self._errors as error:
-            line = re.sub(r"^\[[\w.]+\] | ?SQLSTATE: .*", "", str(error).strip().partition("\n")[0])
-            raise CataliftError(line.partition(" Verify the spelling")[0][:400].rstrip(".")) from None
+            raise StatementError(str(error)) from None
 
 
 @contextmanager
