@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from catalift import Migration
 from catalift.apply import embedded_labour, spark_labour
+from catalift.model.locations import NULL_PARTITION
 from catalift.model.objects import Column, Partition
 from catalift.storage import files
 from tests.support import ID, contents, url, write_parquet
@@ -60,17 +61,25 @@ def test_what_only_spark_can_read_is_blocked_without_it_and_copied_with_it(spark
     spark.sql("CREATE SCHEMA only_spark")
     spark.sql("CREATE TABLE only_spark.sequence (id INT, name STRING) PARTITIONED BY (p STRING) STORED AS SEQUENCEFILE")
     spark.sql("INSERT INTO only_spark.sequence VALUES (1, 'one', 'a b+c'), (2, NULL, NULL)")
+    spark.sql("CREATE TABLE only_spark.altered (a INT, b INT) PARTITIONED BY (p INT) STORED AS TEXTFILE")
+    spark.sql("INSERT INTO only_spark.altered VALUES (1, 2, 0)")
+    spark.sql("ALTER TABLE only_spark.altered SET SERDEPROPERTIES ('serialization.format' = ',')")
+    spark.sql("CREATE TABLE only_spark.filled USING parquet AS SELECT 1 AS id")
+    spark.sql("ALTER TABLE only_spark.filled ADD COLUMN later INT DEFAULT 7")
     database = f"jdbc:derby:memory:{tmp_path.name};create=true"
     spark.range(2).write.jdbc(database, "ids")
     spark.sql(f"CREATE TABLE only_spark.remote USING jdbc OPTIONS (url '{database}', dbtable 'ids')")
-    plain = Migration(hive.address, tmp_path / "target", state=tmp_path / "state")
-    plain.assess("only_spark")
-    assert ["--engine" in item.fix for item in plain.plan("main").blocked] == [True, True]
+    for source in hive.database_url, hive.address:
+        plain = Migration(source, tmp_path / "target", state=tmp_path / "state")
+        plain.assess("only_spark")
+        assert ["--engine" in item.fix for item in plain.plan("main").blocked] == [True] * 4
     result = Migration(state=tmp_path / "state", engine=spark_address).apply()
     assert [item.reason for item in (*result.failed, *result.blocked)] == []
     rows = plain.sql("SELECT * FROM main.only_spark.sequence ORDER BY id", on="target").values
-    assert rows == [(1, "one", "a b+c"), (2, None, None)]
+    assert rows == [(1, "one", "a b+c"), (2, None, NULL_PARTITION)]
+    assert plain.sql("SELECT * FROM main.only_spark.altered", on="target").values == [(1, 2, 0)]
+    assert plain.sql("SELECT * FROM main.only_spark.filled", on="target").values == [(1, 7)]
     assert plain.sql("SELECT sum(id) FROM main.only_spark.remote", on="target").values == [(1,)]
     plain.assess("only_spark")
-    assert (plain.plan().steps, plain.status().counts) == ((), {"verified": 2})
+    assert (plain.plan().steps, plain.status().counts) == ((), {"verified": 4})
     assert plain.rollback().ok

@@ -51,7 +51,6 @@ def numbered_rows(spark: Any, table: Table, snapshot: Snapshot) -> Any:
     for column in table.columns:
         value, kind = backtick(column.name), types.parse(column.type)
         if column.name in snapshot.partition_columns:
-            # Through a SerDe, Spark would give a NULL partition as the text __HIVE_DEFAULT_PARTITION__.
             plain = "string" if "char" in column.type else column.type
             value = f"CAST(catalift_value_{snapshot.partition_columns.index(column.name)} AS {plain})"
         if isinstance(kind, types.Scalar) and kind.name == "char":
@@ -78,7 +77,12 @@ def _by_path(spark: Any, table: Table, snapshot: Snapshot) -> Any:
 
     options = without_secrets(table.options)
     is_plain = table.format == "parquet" or table.serde is None
-    if not is_plain or len(options) < len(table.options) or any(p.format for p in table.partitions or ()):
+    if (
+        not is_plain
+        or table.problem
+        or len(options) < len(table.options)
+        or any(p.format for p in table.partitions or ())
+    ):
         raise _unknown_to_spark()
     schema = StructType.fromJson(columns_to_json(c for c in table.columns if c.name not in snapshot.partition_columns))
     paths = dict.fromkeys(_GLOB.sub(r"\\\g<0>", on_spark(file.location)) for file in snapshot.files)

@@ -10,9 +10,11 @@ from catalift.model.errors import CataliftError
 from catalift.model.inventory import Finding
 from catalift.model.names import HIVE_CATALOG
 from catalift.model.objects import Function, HiveObject, Relation, Schema, Table, View, Volume
+from catalift.sources.decoder import HAS_DEFAULT
 from catalift.storage.formats.errors import NeedsSparkError
-from catalift.storage.formats.options import FILE_OPTIONS, READABLE, format_of
+from catalift.storage.formats.options import FILE_OPTIONS, READABLE
 from catalift.storage.formats.settings import Avro, Format, Orc, Parquet
+from catalift.storage.tables import own_format
 
 NEEDS_SPARK = "needs-spark"
 """The code of a blocker that holds only for the embedded engine."""
@@ -71,7 +73,7 @@ def _of_table(table: Table) -> Iterator[_Found]:
             "is a Hive ACID table, whose files also hold deleted and aborted rows",
             "Export it through Hive to a Parquet table, and migrate that",
         )
-    elif table.problem:
+    elif table.problem and table.problem != HAS_DEFAULT:
         yield _blocker("unreadable", table.problem, "")
     else:
         try:
@@ -103,11 +105,9 @@ def _of_storage(table: Table) -> Generator[_Found, None, Format | None]:
     if table.format in READABLE and (blocker := next(_of_columns(table), None)):
         yield blocker
         return None
-    format = format_of(table)
+    format = own_format(table)
     if table.location is None:
         yield _blocker("unreadable", "has no location in the metastore", "Repair or drop the table")
-    elif other := next((partition.format for partition in table.partitions or () if partition.format), None):
-        raise NeedsSparkError(f"has partitions stored as {other}")
     return format
 
 

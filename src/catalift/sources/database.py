@@ -51,9 +51,18 @@ _BUCKET_COLUMNS = """
     FROM TBLS t JOIN SDS s ON s.SD_ID = t.SD_ID JOIN BUCKETING_COLS b ON b.SD_ID = s.SD_ID
     WHERE s.NUM_BUCKETS > 0 AND {chosen} ORDER BY t.TBL_ID, b.INTEGER_IDX"""
 _PARTITIONS = """
-    SELECT t.TBL_ID, p.PART_ID, p.PART_NAME, s.LOCATION, d.SLIB, s.INPUT_FORMAT
+    SELECT t.TBL_ID, p.PART_ID, p.PART_NAME, s.LOCATION, d.SLIB, s.INPUT_FORMAT, s.CD_ID
     FROM TBLS t JOIN PARTITIONS p ON p.TBL_ID = t.TBL_ID
     LEFT JOIN SDS s ON s.SD_ID = p.SD_ID LEFT JOIN SERDES d ON d.SERDE_ID = s.SERDE_ID WHERE {chosen}"""
+_OF_TEXT_PARTITIONS = """
+    FROM TBLS t JOIN PARTITIONS p ON p.TBL_ID = t.TBL_ID JOIN SDS s ON s.SD_ID = p.SD_ID {join}
+    WHERE s.INPUT_FORMAT LIKE '%TextInputFormat' AND {{chosen}}""".format
+_PARTITION_SETTINGS = "SELECT p.PART_ID, v.PARAM_KEY, v.PARAM_VALUE" + _OF_TEXT_PARTITIONS(
+    join="JOIN SERDE_PARAMS v ON v.SERDE_ID = s.SERDE_ID"
+)
+_PARTITION_COLUMNS = f"""
+    SELECT c.CD_ID, c.COLUMN_NAME, c.TYPE_NAME, c.COMMENT FROM COLUMNS_V2 c
+    WHERE c.CD_ID IN (SELECT s.CD_ID {_OF_TEXT_PARTITIONS(join="")}) ORDER BY c.CD_ID, c.INTEGER_IDX"""
 _PARTITION_STATISTICS = """
     SELECT p.PART_ID, v.PARAM_KEY, v.PARAM_VALUE
     FROM TBLS t JOIN PARTITIONS p ON p.TBL_ID = t.TBL_ID JOIN PARTITION_PARAMS v ON v.PART_ID = p.PART_ID
@@ -201,9 +210,11 @@ class _Reader:
 
     def _partitions(self) -> dict[int, list[StoredPartition]]:
         figures = self._parameters(_PARTITION_STATISTICS)
+        settings, columns = self._parameters(_PARTITION_SETTINGS), self._columns(_PARTITION_COLUMNS)
         found: dict[int, list[StoredPartition]] = defaultdict(list)
-        for table, key, name, location, serde, input_format in self.rows(_PARTITIONS):
+        for table, key, name, location, serde, input_format, descriptor in self.rows(_PARTITIONS):
             values = [pair[1] for pair in map(parse_partition_folder, (name or "").split("/")) if pair]
             classes = serde and intern(serde), input_format and intern(input_format)
-            found[table].append(StoredPartition(values, location, *classes, figures.get(key, _NOTHING)))
+            layout = settings.get(key, _NOTHING), columns.get(descriptor, ())
+            found[table].append(StoredPartition(values, location, *classes, figures.get(key, _NOTHING), *layout))
         return found

@@ -13,7 +13,7 @@ from catalift.sources.parameters import is_true, own_properties, read_list
 from catalift.sources.statistics import size_and_rows
 from catalift.sources.stored import StoredPartition, StoredTable
 
-HAS_DEFAULT = "a column has a DEFAULT, which Spark reads from files that lack the column and catalift does not"
+HAS_DEFAULT = "has a column with a DEFAULT, which Spark reads from files that lack the column and catalift does not"
 _VIEW_TYPES = ("VIRTUAL_VIEW", "MATERIALIZED_VIEW")
 
 
@@ -117,7 +117,8 @@ def _table(stored: StoredTable, provider: str | None, common: dict[str, Any]) ->
     if tracks_partitions(stored):
         own_format = None if provider else formats.serde_format(stored.serde, stored.input_format)
         found = (
-            decode_partition(part, partition_columns, common["location"], own_format) for part in stored.partitions
+            decode_partition(part, partition_columns, common["location"], own_format, stored)
+            for part in stored.partitions
         )
         partitions = tuple(sorted(found, key=lambda part: (part.location, [value or "" for value in part.values])))
     size, rows = size_and_rows(stored, hive_counts=not provider)
@@ -134,7 +135,11 @@ def _table(stored: StoredTable, provider: str | None, common: dict[str, Any]) ->
 
 
 def decode_partition(
-    stored: StoredPartition, names: tuple[str, ...], root: str | None, table_format: str | None
+    stored: StoredPartition,
+    names: tuple[str, ...],
+    root: str | None,
+    table_format: str | None,
+    table: StoredTable | None = None,
 ) -> Partition:
     """``table_format`` is None for a data source table, all of whose partitions Spark reads alike."""
     if len(stored.values) != len(names):
@@ -143,7 +148,20 @@ def decode_partition(
     if not stored.location:
         raise CataliftError(f"its partition {'/'.join(map(locations.partition_folder, names, values))} has no location")
     format = formats.serde_format(stored.serde, stored.input_format) if table_format else None
+    if table and format and format == table_format and _is_laid_out_otherwise(stored, table):
+        format = f"{format} with other settings or columns"
     return Partition(values, _normalize(stored.location, root), None if format == table_format else format)
+
+
+def _is_laid_out_otherwise(partition: StoredPartition, table: StoredTable) -> bool:
+    """ALTER TABLE leaves older partitions as they were, and Spark reads each by its own description."""
+    if not (partition.input_format or "").endswith("TextInputFormat"):
+        return False
+    settings = {"serialization.format": "1", **table.serde_parameters}
+    if any(key != "path" and value != settings.get(key) for key, value in partition.serde_parameters.items()):
+        return True
+    fields = [(column.name, column.type) for column in table.columns[: len(partition.columns)]]
+    return fields != [(column.name, column.type) for column in partition.columns]
 
 
 def _provider(stored: StoredTable) -> str | None:

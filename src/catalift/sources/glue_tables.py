@@ -60,7 +60,8 @@ def stored_partition(table: StoredTable, partition: Mapping[str, Any]) -> Stored
         classes = HIVE_FORMATS.get(_classification((storage.get("Parameters") or {}) | partition.get("Parameters", {})))
         serde, input_format = (classes.serde, classes.input) if classes else (table.serde, table.input_format)
     values, parameters = partition.get("Values") or (), partition.get("Parameters") or {}
-    return StoredPartition(values, storage.get("Location"), serde, input_format, parameters)
+    layout = (storage.get("SerdeInfo") or {}).get("Parameters") or {}, _columns(storage.get("Columns"))
+    return StoredPartition(values, storage.get("Location"), serde, input_format, parameters, *layout)
 
 
 def _columns(fields: list[Any] | None) -> tuple[Column, ...]:

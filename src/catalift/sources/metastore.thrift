@@ -14,9 +14,6 @@ struct StorageDescriptor {
   8: list<string> bucketCols
 }
 
-// The same on the wire, less the columns that every partition repeats.
-struct PartitionStorage { 2: string location, 3: string inputFormat, 7: SerDeInfo serdeInfo }
-
 struct Database {
   1: string name,
   2: string description,
@@ -37,7 +34,7 @@ struct Table {
   12: string tableType
 }
 
-struct Partition { 1: list<string> values, 6: PartitionStorage sd, 7: map<string, string> parameters }
+struct Partition { 1: list<string> values, 6: StorageDescriptor sd, 7: map<string, string> parameters }
 
 struct ResourceUri { 2: string uri }
 

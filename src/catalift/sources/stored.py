@@ -14,6 +14,9 @@ class StoredPartition(msgspec.Struct, gc=False):
     input_format: str | None
     parameters: Mapping[str, str]
     """Only statistics are read from these."""
+    serde_parameters: Mapping[str, str] = {}
+    columns: Sequence[Column] = ()
+    """These two matter only for text, so a back end may leave them out for other formats."""
 
 
 class StoredTable(msgspec.Struct, gc=False):

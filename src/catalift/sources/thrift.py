@@ -196,8 +196,14 @@ def _stored(schema: str, table: Any) -> StoredTable:
 
 
 def _stored_partition(partition: Any) -> StoredPartition:
-    storage = partition.sd or IDL.PartitionStorage()
-    serde = storage.serdeInfo and storage.serdeInfo.serializationLib
+    storage = partition.sd or IDL.StorageDescriptor()
+    serde = storage.serdeInfo or IDL.SerDeInfo()
     return StoredPartition(
-        partition.values or (), storage.location, serde, storage.inputFormat, partition.parameters or {}
+        partition.values or (),
+        storage.location,
+        serde.serializationLib,
+        storage.inputFormat,
+        partition.parameters or {},
+        serde.parameters or {},
+        _columns(storage.cols),
     )

@@ -17,7 +17,7 @@ from catalift.storage.stores import DeniedError, LoginError, unreachable
 
 def needs_inspection(table: Table, copied: bool) -> bool:
     """Whether a decision rests on its storage: Delta's own metadata, whether it can be pointed at, or is stale."""
-    if table.problem or table.transactional or not table.is_in_files:
+    if (table.problem and not copied) or table.transactional or not table.is_in_files:
         return False
     # Databricks has spoken for its own table, whose storage it may give to nobody.
     if table.special or (table.data_version and table.catalog != HIVE_CATALOG):

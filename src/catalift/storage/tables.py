@@ -8,7 +8,7 @@ from catalift.model.objects import Column, Table
 from catalift.storage import delta_log, files
 from catalift.storage.formats.errors import NeedsSparkError
 from catalift.storage.formats.options import format_of
-from catalift.storage.formats.settings import Orc, Parquet
+from catalift.storage.formats.settings import Format
 from catalift.storage.listing import list_table, open_folder, partition_text
 from catalift.storage.snapshot import DataFile, Snapshot
 
@@ -19,11 +19,24 @@ def snapshot_of(table: Table) -> Snapshot:
         raise CataliftError("it has no location")
     if table.format == "delta":
         return delta_log.read(table.location, table.mounts).snapshot()
+    return replace(listed(table), format=own_format(table))
+
+
+def own_format(table: Table) -> Format:
+    """How catalift reads the table's files. Raises ``NeedsSparkError`` where it would not read them as Spark does."""
     if table.transactional:
-        raise NeedsSparkError("it is a Hive ACID table")
-    format = format_of(table)
-    snapshot = replace(list_table(table)[0], format=format)
-    return snapshot if table.serde is None or isinstance(format, Parquet | Orc) else _with_default_named(snapshot)
+        raise CataliftError("it is a Hive ACID table")
+    if table.problem:
+        raise NeedsSparkError(table.problem)
+    if other := next((partition.format for partition in table.partitions or () if partition.format), None):
+        raise NeedsSparkError(f"has partitions stored as {other}")
+    return format_of(table)
+
+
+def listed(table: Table) -> Snapshot:
+    """The files of a table that is not Delta, under the partition values that Spark gives them."""
+    snapshot = list_table(table)[0]
+    return snapshot if table.serde is None or table.format in ("parquet", "orc") else _with_default_named(snapshot)
 
 
 def _with_default_named(snapshot: Snapshot) -> Snapshot:

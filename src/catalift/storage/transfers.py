@@ -17,13 +17,11 @@ from catalift.storage import delta_log, delta_metadata, files
 from catalift.storage.deletions import DeletionVector
 from catalift.storage.delta_log import Add, Domain, Log, Metadata, Protocol
 from catalift.storage.formats.errors import NeedsSparkError
-from catalift.storage.formats.options import format_of
 from catalift.storage.formats.settings import Parquet
 from catalift.storage.inspection import with_log
-from catalift.storage.listing import list_table
 from catalift.storage.scan import projection_of, scan, statistics_of
 from catalift.storage.snapshot import DataFile, Snapshot
-from catalift.storage.tables import snapshot_of
+from catalift.storage.tables import listed, own_format, snapshot_of
 
 _LONGEST_FOLDER_NAME = 200
 
@@ -171,11 +169,11 @@ class ForeignConversion(Conversion):
 
     def __init__(self, table: Table) -> None:
         try:
-            self._is_plain = isinstance(format_of(table), Parquet) and not any(p.format for p in table.partitions or ())
+            self._is_plain = isinstance(own_format(table), Parquet)
         except NeedsSparkError:
             self._is_plain = False
         if table.is_in_files:
-            self.snapshot = list_table(table)[0]
+            self.snapshot = listed(table)
         else:
             # Nothing tells whether such a table has changed, so each copy of it is a new one.
             self.snapshot = Snapshot(table.columns, (), (DataFile(table.key, 0, time.time_ns()),))
