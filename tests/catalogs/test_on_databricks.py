@@ -112,3 +112,17 @@ def test_what_a_copy_would_not_protect_or_keep_is_left_over(no_spark):
     left = {item["name"]: item["reason"].partition(",")[0] for item in ended.json["left_over"]}
     assert left == {f"db.{name}": reason for name, (_, reason) in kinds.items()} | {"db.churn": "is a registered model"}
     assert (ended.code, no_spark.statements) == (1, [])
+
+
+def test_an_external_location_is_made_for_volumes_and_stays_with_them(no_spark):
+    no_spark.unity.add_location("dev", "s3://copy-lake/dev")
+    no_spark.sql(*(f"CREATE EXTERNAL VOLUME dev.db.{name} LOCATION 's3://copy-lake/dev/{name}'" for name in "ab"))
+    assert catalift("migrate", *flags(no_spark), "--credential", "lake", "--yes").code == 0
+
+    def urls():
+        return sorted(place["url"] for place in no_spark.unity.held["external_location"].values())
+
+    assert catalift("rollback", "--include", "db.a", "--yes").code == 0
+    assert urls() == ["s3://copy-lake/dev", "s3://copy-lake/prod"]
+    assert catalift("rollback", "--yes").code == 0
+    assert urls() == ["s3://copy-lake/dev"]

@@ -63,7 +63,7 @@ def _name(url: str, digits: int) -> str:
 def with_locations(plan: Plan, existing: Collection[str], credential: str) -> Plan:
     """The plan, starting with the external locations that its steps need beyond the ``existing`` URLs."""
     places = {step.id: place for step in plan.steps if (place := step_location(step)) and not _above(place, existing)}
-    folders = {item.target: _folder_of(item, plan.storage) for item in plan.to_do}
+    folders = {item.step: _folder_of(item, plan.storage) for item in plan.to_do}
     made = {
         place.url: CreateLocation(
             id=f"external location {place.name}", name=place.name, url=place.url, credential=credential

@@ -149,10 +149,8 @@ def _containers(undos: list[Undo], drops: list[_Drop], holdings: Holdings) -> It
     for undo in undos:
         if isinstance(undo, DropCatalog) and undo.id not in catalogs_in_use:
             yield replace(undo, after=tuple(inside[undo.id]))
-    dropped = {drop.target for drop in drops}
-    staying = Places(
-        (h.location, str(name)) for name, h in holdings.entries.items() if h.location and name not in dropped
-    )
+    dropped = {drop.id for drop in drops}
+    staying = Places(place for place in registered_places(holdings) if place[1] not in dropped)
     for undo in undos:
         if isinstance(undo, DropLocation) and not staying.overlapping(undo.url):
             yield replace(undo, after=tuple(drop.id for drop in drops))
