@@ -4,14 +4,14 @@ Each imports its own machinery, so that ``status`` and ``--help`` load no engine
 """
 
 import os
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from msgspec.structs import replace
 
+from catalift.ends import Ends
 from catalift.model import locations
 from catalift.model.errors import FatalError
 from catalift.model.inventory import Assessment, tables_named
@@ -24,12 +24,11 @@ from catalift.model.scans import Scan
 from catalift.model.status import ObjectStatus, Status
 from catalift.reconcile.options import Options, Request, Setup
 from catalift.reconcile.pairs import PairResult, Reconciliation
-from catalift.sources import EngineSource, Source, open_source
+from catalift.sources import EngineSource
 from catalift.state import objects, places, reconciliations, store
-from catalift.state.memory import Memory, recall, remember
+from catalift.state.memory import recall, remember
 from catalift.storage.mounts import checked as checked_mounts
-from catalift.targets import Target, open_target
-from catalift.workspace.addresses import is_databricks
+from catalift.targets import Target
 
 if TYPE_CHECKING:
     from catalift.engines.sessions import SparkLike
@@ -68,20 +67,18 @@ class Migration:
         token: str | None = None,
         engine: "str | SparkLike | None" = None,
     ) -> None:
-        self._engine = engine
         self.state = Path(state).expanduser()
-        self._spark: SparkLike | None = None
-        if not (source is None or isinstance(source, str | os.PathLike)):
-            self._spark, source = source, open_source(source).address
-        self._source = os.fspath(source) if source else None
-        self._target = os.fspath(target) if target else None
-        self._storage = locations.from_user(os.fspath(storage)) if storage else None
         self._mounts = checked_mounts(mounts or {})
-        self._password = password or os.environ.get("CATALIFT_SOURCE_PASSWORD")
-        self._token = token or os.environ.get("CATALIFT_UC_TOKEN")
-        self._source_token = os.environ.get("CATALIFT_SOURCE_TOKEN") or self._token
-        if source_catalog and source_catalog.lower() != HIVE_CATALOG:
-            self._source = self._catalog_address(source_catalog)
+        self._ends = Ends(
+            self.state,
+            os.fspath(source) if isinstance(source, os.PathLike) else source or None,
+            None if (source_catalog or "").lower() == HIVE_CATALOG else source_catalog,
+            os.fspath(target) if target else None,
+            locations.from_user(os.fspath(storage)) if storage else None,
+            engine,
+            password or os.environ.get("CATALIFT_SOURCE_PASSWORD"),
+            token or os.environ.get("CATALIFT_UC_TOKEN"),
+        )
 
     def assess(
         self,
@@ -102,8 +99,7 @@ class Migration:
 
         parts, listed = tables_named(only), read_grants(Path(grants)) if grants else None
         with store.locked(self.state) as db:
-            last = recall(db)
-            source = self._open_source(last)
+            last, source = recall(db), self._ends.open_source()
             served = source if isinstance(source, EngineSource) else None
             found = checked_mounts(served.mounts()) if served and "tables" in parts else {}
             mounts = found | self._mounts or places.mounts(db, source.address)
@@ -134,25 +130,32 @@ class Migration:
         copy_grants: bool = False,
     ) -> Plan:
         """Gives every object a strategy and a reason. Where no names are given, they are those of the last plan."""
-        path = os.path.abspath(mapping) if mapping else None
-        names = Choices(catalog, dict(catalogs or {}), path, workspace_name)
-        if not (catalog or catalogs or mapping):
-            names = self._last().choices or names
-        if owner is None:
-            # Forgetting it would hand every object back to its owner in the source.
-            owner = (self._last().choices or names).owner
-        names = replace(names, owner=owner or None, accept_wider_access=accept_wider_access, for_script=for_script)
-        names = replace(names, rewrites=parse_rewrites(rewrite_location) or self._last_rewrites(names))
-        names = replace(names, copy=copy, to_delta=to_delta, optimize=optimize, point_managed=point_managed)
-        selection = Selection.of(include, exclude)
-        return self._plan(replace(names, copy_grants=copy_grants, credential=credential, selection=selection))
+        choices = Choices(
+            catalog,
+            dict(catalogs or {}),
+            os.path.abspath(mapping) if mapping else None,
+            workspace_name,
+            copy=copy,
+            to_delta=to_delta,
+            optimize=optimize,
+            point_managed=point_managed,
+            credential=credential,
+            selection=Selection.of(include, exclude),
+            owner=owner,
+            accept_wider_access=accept_wider_access,
+            for_script=for_script,
+            rewrites=parse_rewrites(rewrite_location),
+            copy_grants=copy_grants,
+        )
+        copies_catalog = split_source(self._ends.source_identity() or "") is not None
+        return self._plan(choices.after(self._ends.last.choices, copies_catalog))
 
     def plan_again(self) -> Plan:
         """The last plan, brought up to date with the inventory and with what the target holds now."""
-        last = self._last()
+        last = self._ends.last
         if last.choices is None or last.target is None:
             raise FatalError("There is no plan to apply", "Run catalift plan with --target and --catalog first")
-        self._check_ends(last.source, last.target, last.storage)
+        self._ends.check(last.source, last.target, last.storage)
         return self._plan(replace(last.choices, for_script=False))
 
     def apply(
@@ -170,24 +173,23 @@ class Migration:
 
         plan = plan or self.plan_again()
         self.check(plan)
-        given = self._target or self._last().target_as_given
-        with store.locked(self.state) as db, self.open_target(given or plan.target) as target:
+        with store.locked(self.state) as db, self.open_target(self._ends.target_address or plan.target) as target:
             if not isinstance(plan, Rollback):
                 check_current(db, plan)
                 check_access(db, plan, target)
                 if preflight:
                     runs.check_target(target, plan)
                 with store.transaction(db):
-                    self._remember(db, plan)
+                    self._ends.remember(db, plan)
                     objects.set_statuses(db, plan.source, plan.objects)
-            return runs.run(db, plan, target, self._engine, workers, on_progress)
+            return runs.run(db, plan, target, self._ends.engine, workers, on_progress)
 
     def plan_rollback(self, include: str | Iterable[str] = (), exclude: str | Iterable[str] = ()) -> Rollback:
         """The plan that removes what earlier runs made, and the views that read it. Pass it to ``apply``."""
         from catalift.plan.inputs import rollback_for
 
         with store.opened(self.state, create=False) as db, self.open_target() as target:
-            return rollback_for(db, self._open_source(recall(db)).address, target, Selection.of(include, exclude))
+            return rollback_for(db, self._ends.open_source().address, target, Selection.of(include, exclude))
 
     def rollback(self, include: str | Iterable[str] = (), exclude: str | Iterable[str] = ()) -> Result:
         """Runs ``plan_rollback``. In the result, ``verified`` is what is seen to be gone."""
@@ -197,7 +199,7 @@ class Migration:
         """Refuses a plan that was made for another source or target."""
         if plan.target is None:
             raise FatalError("This plan has no target", "Make it again with --target")
-        self._check_ends(plan.source, plan.target, plan.storage, stores=not isinstance(plan, Rollback))
+        self._ends.check(plan.source, plan.target, plan.storage, stores=not isinstance(plan, Rollback))
 
     def obstacles(self, plan: Plan) -> list[Obstacle]:
         """Every privilege, location and credential that Databricks lacks for a plan, and what SYNC would refuse."""
@@ -210,9 +212,8 @@ class Migration:
     def status(self) -> Status:
         """Where every object stands. It can be read while a plan runs."""
         with store.opened(self.state, create=False) as db:
-            last = recall(db)
-            source = self._open_source(last).address if self._source else last.source
-            return Status(source, last.target, objects.statuses(db, source or ""))
+            source = self._ends.source_identity()
+            return Status(source, recall(db).target, objects.statuses(db, source or ""))
 
     def reconcile(
         self,
@@ -249,81 +250,22 @@ class Migration:
                 raise FatalError(f"There is no inventory in {self.state}", "Run catalift assess first, or pass --state")
             return run(db, query)
 
-    @contextmanager
-    def open_target(self, address: str | None = None) -> Iterator[Target]:
+    def open_target(self, address: str | None = None) -> AbstractContextManager[Target]:
         """The target's catalog, to read entries from."""
-        last = self._last()
-        address = address or self._target or last.target_as_given or last.target
-        if address is None:
-            raise FatalError("There is no target", "Pass --target")
-        with closing(open_target(address, self._token, self._engine)) as target:
-            yield target
-
-    def _last(self) -> Memory:
-        with store.opened(self.state, create=False) as db:
-            return recall(db)
-
-    def _remember(self, db: sqlite3.Connection, plan: Plan, **more: object) -> None:
-        remember(db, source=plan.source, target=plan.target, storage=plan.storage, **more)
-        if self._target:
-            remember(db, target_as_given=self._target if is_databricks(self._target) else None)
-
-    def _open_source(self, last: Memory) -> Source:
-        is_current = (last.source_as_given or "").partition("?")[0] == last.source
-        address = self._source or (last.source_as_given if is_current else last.source)
-        if address is None:
-            raise FatalError("There is no source", "Run catalift assess --source ADDRESS, or try catalift demo")
-        if catalog := split_source(address):
-            from catalift.assess.catalogs import open_catalog
-
-            return open_catalog(*catalog, self._source_token)
-        return open_source(self._spark or address, self._password, self.state)
-
-    def _catalog_address(self, catalog: str) -> str:
-        """A catalog that was last read from elsewhere than the target is read from there again."""
-        from catalift.assess.catalogs import address_of
-
-        last = self._last()
-        place, name = split_source(last.source or "") or (None, None)
-        elsewhere = place if name == catalog and place != last.target else None
-        return address_of(self._source or elsewhere or self._target or last.target_as_given or last.target, catalog)
-
-    def _last_rewrites(self, names: Choices) -> dict[str, str]:
-        """They stand for as long as a catalog is copied to the same one."""
-        last = self._last()
-        same = (
-            last.choices and last.choices.catalog == names.catalog and split_source(self._source or last.source or "")
-        )
-        return last.choices.rewrites if last.choices and same else {}
+        return self._ends.open_target(address)
 
     def _plan(self, choices: Choices) -> Plan:
         from catalift.plan.external_locations import needed_by
         from catalift.plan.inputs import plan_for
 
+        ends = self._ends
         with store.locked(self.state) as db:
-            last = recall(db)
-            source = self._open_source(last).address
-            with self.open_target() if self._target or last.target else nullcontext() as target:
-                address = target.address if target else None
-                storage = self._storage or (last.storage if address == last.target else None)
-                plan = plan_for(db, source, target, storage, choices, self._source_token, self._engine is not None)
+            source = ends.source_identity() or ends.open_source().address
+            with ends.open_target() if ends.target_address else nullcontext() as target:
+                storage, on_spark = ends.storage_for(target), ends.engine is not None
+                plan = plan_for(db, source, target, storage, choices, ends.source_token, on_spark)
             with store.transaction(db):
-                self._remember(db, plan, choices=choices)
+                ends.remember(db, plan, choices=choices)
                 objects.set_statuses(db, source, plan.objects)
                 places.set_external_locations(db, source, needed_by(plan))
             return plan
-
-    def _check_ends(self, source: str | None, target: str, storage: str | None, *, stores: bool = True) -> None:
-        from catalift.storage.files import real
-
-        last = self._last()
-        given = {
-            "source": (source, self._open_source(last).address if self._source else last.source),
-            "target": (target, open_target(self._target).address if self._target else last.target),
-            "storage": (storage, real(self._storage) if stores and self._storage else None),
-        }
-        for end, (planned, current) in given.items():
-            if current is not None and current != planned:
-                raise FatalError(
-                    f"The plan is for the {end} {planned}, not {current}", f"Plan again, or pass --{end} {planned}"
-                )

@@ -33,6 +33,21 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     """For a catalog's copy: the new place for all that lies in each old one."""
     copy_grants: bool = False
 
+    def after(self, last: "Choices | None", copies_catalog: bool) -> "Choices":
+        """With what stands from the last plan until it is given again. An empty owner means none."""
+        last = last or Choices()
+        names = self if self.catalog or self.catalogs or self.mapping else last
+        return msgspec.structs.replace(
+            self,
+            catalog=names.catalog,
+            catalogs=names.catalogs,
+            mapping=names.mapping,
+            workspace_name=self.workspace_name or names.workspace_name,
+            # Forgetting it would hand every object back to its owner in the source.
+            owner=(last.owner if self.owner is None else self.owner) or None,
+            rewrites=self.rewrites or (last.rewrites if copies_catalog and last.catalog == names.catalog else {}),
+        )
+
 
 class Loss(msgspec.Struct, frozen=True):
     """Something that the migration does not carry over, or a danger that it brings."""

@@ -155,7 +155,7 @@ def decode_partition(
 
 def _is_laid_out_otherwise(partition: StoredPartition, table: StoredTable) -> bool:
     """ALTER TABLE leaves older partitions as they were, and Spark reads each by its own description."""
-    if not (partition.input_format or "").endswith("TextInputFormat"):
+    if not formats.is_text(partition.input_format):
         return False
     settings = {"serialization.format": "1", **table.serde_parameters}
     if any(key != "path" and value != settings.get(key) for key, value in partition.serde_parameters.items()):

@@ -80,3 +80,8 @@ def serde_format(serde: str | None, input_format: str | None) -> str:
     if "Hoodie" in input_format:
         return "hudi"
     return (input_format if serde in _KNOWN_SERDES else serde) or "unknown"
+
+
+def is_text(input_format: str | None) -> bool:
+    """Whether its files do not describe themselves, so that their descriptor alone says what they mean."""
+    return (input_format or "").endswith("TextInputFormat")

@@ -10,6 +10,7 @@ from catalift.model.errors import FatalError
 from catalift.model.names import Selection
 from catalift.model.objects import Function, HiveObject, Table, View
 from catalift.sources.decoder import decode_function, decode_relation, decode_schema, tracks_partitions
+from catalift.sources.formats import is_text
 from catalift.sources.glue_client import (
     CONNECTIONS,
     Catalog,
@@ -149,7 +150,7 @@ class _Reader:
             stored.problem = f"it is a view in {place.catalog}, and its names are those of that catalog"
         if tracks_partitions(stored) and not stored.problem:
             try:
-                found = self._partitions(client, place.database, real_name)
+                found = self._partitions(client, place.database, real_name, is_text(stored.input_format))
                 stored.partitions = [stored_partition(stored, partition) for partition in found]
             except MissingError:
                 return None  # Dropped since it was listed.
@@ -157,9 +158,9 @@ class _Reader:
                 stored.problem = f"Glue cannot return its partitions: {error.cause}"
         return decode_relation(stored)
 
-    def _partitions(self, client: Client, database: str, table: str) -> list[Any]:
+    def _partitions(self, client: Client, database: str, table: str, with_columns: bool) -> list[Any]:
         """Most tables take one call. A larger one starts again, in segments that are read side by side."""
-        asked = {"DatabaseName": database, "TableName": table, "ExcludeColumnSchema": True}
+        asked = {"DatabaseName": database, "TableName": table, "ExcludeColumnSchema": not with_columns}
         first = client.call("get_partitions", MaxResults=PARTITIONS_PER_CALL, **asked)
         if not first.get("NextToken"):
             return list(first.get("Partitions", ()))

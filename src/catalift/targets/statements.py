@@ -12,7 +12,7 @@ from catalift.model.steps import CopyTable, CreateFunction, CreateView, ObjectSt
 from catalift.sql.quoting import spark_name, spark_string
 from catalift.storage.delta_metadata import MAPPING_MODE, needs_mapping
 
-LOCATION_COMMENT = "For tables migrated from the Hive metastore"
+LOCATION_COMMENT = "For migrated tables"
 
 
 def create_catalog(catalog: str) -> str:

@@ -1,0 +1,114 @@
+"""The two ends of a migration and its storage: as they are given now, or else as the state folder remembers them."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from catalift.model.errors import FatalError
+from catalift.model.names import split_source
+from catalift.model.plans import Plan
+from catalift.sources import Source, open_source
+from catalift.state import store
+from catalift.state.memory import Memory, recall, remember
+from catalift.targets import Target, open_target
+from catalift.workspace.addresses import is_databricks
+
+if TYPE_CHECKING:
+    from catalift.engines.sessions import SparkLike
+
+
+@dataclass(frozen=True)
+class Ends:
+    state: Path
+    source: "str | SparkLike | None"
+    source_catalog: str | None
+    target: str | None
+    storage: str | None
+    engine: "str | SparkLike | None"
+    password: str | None = field(repr=False)
+    token: str | None = field(repr=False)
+
+    @property
+    def last(self) -> Memory:
+        with store.opened(self.state, create=False) as db:
+            return recall(db)
+
+    @property
+    def source_token(self) -> str | None:
+        return os.environ.get("CATALIFT_SOURCE_TOKEN") or self.token
+
+    @property
+    def target_address(self) -> str | None:
+        return self.target or (last := self.last).target_as_given or last.target
+
+    def source_identity(self) -> str | None:
+        """One that is only remembered needs no driver to tell."""
+        return self.open_source().address if self.source or self.source_catalog else self.last.source
+
+    def open_source(self) -> Source:
+        source = self._catalog_address(self.source_catalog) if self.source_catalog else self.source
+        if source is None:
+            last = self.last
+            is_current = (last.source_as_given or "").partition("?")[0] == last.source
+            source = last.source_as_given if is_current else last.source
+        if source is None:
+            raise FatalError("There is no source", "Run catalift assess --source ADDRESS, or try catalift demo")
+        if isinstance(source, str) and (catalog := split_source(source)):
+            from catalift.assess.catalogs import open_catalog
+
+            return open_catalog(*catalog, self.source_token)
+        return open_source(source, self.password, self.state)
+
+    def _catalog_address(self, catalog: str) -> str:
+        """A catalog that was last read from elsewhere than the target is read from there again."""
+        from catalift.assess.catalogs import address_of
+
+        last = self.last
+        place, name = split_source(last.source or "") or (None, None)
+        elsewhere = place if name == catalog and place != last.target else None
+        given = self.source if isinstance(self.source, str) else None
+        return address_of(given or elsewhere or self.target_address, catalog)
+
+    @contextmanager
+    def open_target(self, address: str | None = None) -> Iterator[Target]:
+        address = address or self.target_address
+        if address is None:
+            raise FatalError("There is no target", "Pass --target")
+        # In a notebook, the session that reads the source also runs the target's statements.
+        engine = self.engine or (None if isinstance(self.source, str) else self.source)
+        with closing(open_target(address, self.token, engine)) as target:
+            yield target
+
+    def storage_for(self, target: Target | None) -> str | None:
+        last = self.last
+        return self.storage or (last.storage if (target.address if target else None) == last.target else None)
+
+    def remember(self, db: sqlite3.Connection, plan: Plan, **more: object) -> None:
+        remember(db, source=plan.source, target=plan.target, storage=plan.storage, **more)
+        if self.target:
+            remember(db, target_as_given=self.target if is_databricks(self.target) else None)
+
+    def check(self, source: str | None, target: str, storage: str | None, *, stores: bool = True) -> None:
+        """Refuses a plan that was made for other ends."""
+        from catalift.storage.files import real
+
+        compared = {
+            "source": (source, self.source_identity()),
+            "target": (target, self._target_identity()),
+            "storage": (storage, real(self.storage) if stores and self.storage else None),
+        }
+        for end, (planned, current) in compared.items():
+            if current is not None and current != planned:
+                raise FatalError(
+                    f"The plan is for the {end} {planned}, not {current}", f"Plan again, or pass --{end} {planned}"
+                )
+
+    def _target_identity(self) -> str | None:
+        if self.target is None:
+            return self.last.target
+        with self.open_target() as target:
+            return target.address
