@@ -18,6 +18,10 @@ class Storage:
         """Gives a folder that already exists a cloud name."""
         self._folders[url.rstrip("/")] = folder
 
+    def use_real_s3(self) -> None:
+        """From now on Spark takes `s3://` to the S3 server."""
+        del self._folders["s3:/"]
+
     def mount(self, point: str, url: str) -> None:
         """Such as `/mnt/raw` on `s3://lake/raw`."""
         self.mounts[point] = url

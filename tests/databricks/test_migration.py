@@ -6,9 +6,10 @@ import pytest
 
 from catalift import Migration
 from catalift.model.plans import ObstructedError
+from catalift.storage import files
 from catalift.targets.script import statements
 from tests.databricks.unity import ME, METASTORE
-from tests.support import catalift
+from tests.support import catalift, write_parquet
 
 CHANGES = re.compile(r"CREATE|SYNC|ALTER|COMMENT|GRANT|REVOKE|DROP")
 
@@ -106,7 +107,8 @@ def test_a_folder_that_would_give_other_rows_is_not_left_registered(databricks, 
     databricks.sql("ALTER TABLE dbx_stray.t DROP PARTITION (p = 1)")
     assert "p=1" in migration.apply(plan).failed[0].reason
     assert databricks.unity.below("table", ("main",)) == []
-    assert migration.apply(migration.plan(copy=True)).verified[0].rows == 1
+    migration.apply(migration.plan(copy=True))
+    assert [item.reason for item in migration.status().objects] == ["has the source's 1 row"]
 
 
 def test_a_copy_in_place_of_a_pointer_never_writes_over_the_source(databricks, tmp_path):
@@ -145,6 +147,23 @@ def test_a_metastore_outside_databricks_is_registered_by_its_locations(outside, 
     assert databricks.unity.get("table", ("main", "db", "t"))["storage_location"] == "s3://pond/db/t"
     assert not any("FROM hive_metastore" in statement for statement in databricks.statements)
     assert outside.plan().steps == ()
+
+
+def test_what_databricks_cannot_reach_is_copied_here_and_registered_there(estate, databricks, s3):
+    bucket = s3.create_bucket()
+    databricks.storage.use_real_s3()
+    databricks.unity.add_location("lake", bucket)
+    estate.table("db.t", comment="On premises")
+    migration = Migration(estate.source, databricks.address, f"{bucket}/copies", state=estate.state)
+    for total in "6", "10":
+        migration.assess()
+        assert len(migration.apply(migration.plan("main")).verified) == 1
+        assert databricks.sql("SELECT sum(id) FROM main.db.t") == [(total,)]
+        assert migration.plan().steps == ()
+        write_parquet(estate.folder("db.t") / "more.parquet", {"id": [4]})
+    assert migration.rollback().ok
+    assert databricks.unity.held["table"] == {}
+    assert files.names_in(f"{bucket}/copies/main/db/t") == []
 
 
 def test_the_preflight_lists_all_that_is_missing_and_changes_nothing(outside, databricks):

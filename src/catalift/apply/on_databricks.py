@@ -99,7 +99,9 @@ class _Creation:
         self._step = replace(step, replaces=held.made_as)
         if self._files:
             return held.copied and same_location(entry, step.location if isinstance(step, CopyTable) else None)
-        return entry.properties.get(VERSION) == self._marks[VERSION]
+        # A clone gets its comment from a second statement.
+        commented = step.strategy != "clone" or not step.source.comment or entry.comment == step.source.comment
+        return commented and entry.properties.get(VERSION) == self._marks[VERSION]
 
     def _create(self) -> None:
         step, asset = self._step, Asset("table", self._step.target)

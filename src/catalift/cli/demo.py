@@ -37,9 +37,9 @@ def demo(
     screen = Screen(as_json)
     source = build(folder, _EXPORT)
     settings = Settings(
-        state or str(folder / DEFAULT_STATE),
-        source,
-        str(folder / "unity"),
+        state=state or str(folder / DEFAULT_STATE),
+        source=source,
+        target=str(folder / "unity"),
         catalog="main",
         grants=str(folder / GRANTS_FILE),
     )
