@@ -4,6 +4,7 @@ python -m benchmarks.databricks [--schemas 100] [--tables 100]
 """
 
 import argparse
+import json
 import re
 import sys
 import tempfile
@@ -102,21 +103,28 @@ def main() -> None:
                 databricks.answer = replay(recorded[format], format, served, sizes.tables)
                 databricks.statements.clear()
 
-            def note(what: str, served: list[str], seconds: float) -> None:
+            def note(what: str, served: list[str], seconds: float, cpu: str = "") -> None:
                 count = len(served) * sizes.tables
-                rows.append([what, f"{count:,}", f"{len(databricks.statements):,}", f"{seconds:.1f}", seconds / count])
+                rows.append(
+                    [what, f"{count:,}", f"{len(databricks.statements):,}", f"{seconds:.1f}", cpu, seconds / count]
+                )
                 kinds[what] = Counter(re.match(r"[A-Z ]+?(?= [a-z]| IN| ON|$)", s)[0] for s in databricks.statements)
 
             def assess(what: str, format: str, served: list[str], only: str, state: str) -> None:
                 serve(format, served)
                 command = CATALIFT, "assess", "--source", databricks.address, "--state", folder / state, "--only", only
-                note(what, served, run(*command).seconds)
+                # Grants that are left out are a finding.
+                timing = run(*command, "--json", ok=(0, 1))
+                found = json.loads(timing.output)
+                assert found["grants" if only == "grants" else "tables"] == len(served) * sizes.tables
+                assert {finding["code"] for finding in found["findings"]} <= {"unreadable-grants"}
+                note(what, served, timing.seconds, f"{timing.cpu_seconds:.1f}")
 
             serve("parquet", sample)
             peer = float(run(sys.executable, "-c", _PEER, PROFILE, *sample).output)
             note("One DESCRIBE per table, 8 threads", sample, peer)
             assess("catalift, Parquet tables", "parquet", schemas, "tables,udfs", "parquet")
-            assess("catalift, Delta tables", "delta", schemas[: 3 * SAMPLE], "tables,udfs", "delta")
+            assess("catalift, Delta tables", "delta", schemas[: 2 * SAMPLE], "tables,udfs", "delta")
             assess("catalift, grants alone", "parquet", schemas, "grants", "parquet")
 
     print(
@@ -126,8 +134,8 @@ def main() -> None:
         "The peer is already\nstarted and keeps nothing. A sample is scaled up.\n"
     )
     print_table(
-        ["Method", "Tables timed", "Statements", "Seconds", f"Seconds for {total:,}", "Peer ÷ this"],
-        [[*row[:4], f"{row[4] * total:.1f}", f"{rows[0][4] / row[4]:.1f}x"] for row in rows],
+        ["Method", "Tables timed", "Statements", "Seconds", "CPU seconds", f"Seconds for {total:,}", "Peer ÷ this"],
+        [[*row[:5], f"{row[5] * total:.1f}", f"{rows[0][5] / row[5]:.1f}x"] for row in rows],
     )
     for what, counts in kinds.items():
         print(f"{what}: " + ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common()))
