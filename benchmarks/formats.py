@@ -2,7 +2,7 @@
 
     python -m benchmarks.formats [--scale 1] [--gigabytes 2] [--only orc,csv]
 
-catalift runs in a new process. "Copy" is its time to list, write and commit, and "verify" its time to compare rows.
+catalift runs in a new process. "Verify" is its time to compare rows, and "copy" the rest of ``apply``.
 """
 
 import argparse
@@ -14,11 +14,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-
-import msgspec
+from unittest.mock import patch
 
 from benchmarks.harness import print_table, run, seconds_of
+from catalift import Migration
+from catalift.apply import embedded_labour
+from catalift.demo.metastore import write_metastore
 from catalift.model.objects import Column, Table
+from catalift.reconcile.verify import compare_snapshots
 from catalift.sources.formats import HIVE_FORMATS
 
 STORAGE = {"orc": "USING orc", "csv": "USING csv", "text": "STORED AS TEXTFILE"}
@@ -26,21 +29,24 @@ JOBS = (*STORAGE, "delta", "parquet", "sync")
 FILES_TO_SYNC = 100
 
 
-def copy(table_file, destination):
-    """What ``apply`` does for one table, with the check timed on its own."""
-    from catalift.apply.workshop import Workshop
-    from catalift.storage.copies import Copy
+def migrate(metastore, folder):
+    """Migrates the metastore's one table, with the comparison of rows timed on its own."""
+    migration = Migration(f"sqlite:///{metastore}", f"{folder}/target", state=f"{folder}/state")
+    migration.assess()
+    plan, checks = migration.plan(catalog="main"), []
 
-    table = msgspec.json.decode(Path(table_file).read_bytes(), type=Table)
-    shop, checks = Workshop("benchmark", None), []
+    def timed(*sides):
+        start = time.perf_counter()
+        comparison = compare_snapshots(*sides)
+        checks.append(time.perf_counter() - start)
+        return comparison
 
-    def check(source, target):
-        checks.append(seconds_of(lambda: shop.check_rows(source, target)))
-
-    start = time.perf_counter()
-    Copy(table, f"file://{destination}", shop.origin_of(table), {}).write(shop.cursor, check, shop.spread)
-    print(json.dumps({"copy": time.perf_counter() - start - sum(checks), "verify": sum(checks)}))
-    shop.close()
+    with patch.object(embedded_labour, "compare_snapshots", timed):
+        seconds = seconds_of(lambda: migration.apply(plan))
+    [status] = migration.status().objects
+    if status.state != "verified" or not checks:
+        raise SystemExit(f"{status.name} was not copied: {status.reason}")
+    print(json.dumps({"copy": seconds - sum(checks), "verify": sum(checks)}))
 
 
 class Bench:
@@ -56,11 +62,10 @@ class Bench:
 
     def ours(self, name, format):
         serde = HIVE_FORMATS[format].serde if format == "text" else None
-        table = Table("bench", name, self.columns, format=format, serde=serde, location=f"file://{self.root / name}")
-        (self.root / "table.json").write_bytes(msgspec.json.encode(table))
-        timing = run(
-            sys.executable, "-m", __spec__.name, "--copy", self.root / "table.json", self.root / f"{name}-copy"
-        )
+        stored = {"format": format, "serde": serde, "managed": True, "location": f"file://{self.root / name}"}
+        metastore = self.root / f"{name}.db"
+        write_metastore(metastore, [Table("bench", name, self.columns, **stored)])
+        timing = run(sys.executable, "-m", __spec__.name, "--migrate", metastore, self.root / f"{name}-copy")
         figures = json.loads(timing.output)
         return figures["copy"], figures["verify"], timing
 
@@ -128,18 +133,17 @@ def measure(spark, scale, gigabytes, jobs):
         print_table(["Source", "MB", *ours, "CPU, s", "Peak MiB", *peers], rows)
         if "sync" in jobs:
             print_table(["ORC", *ours, "First / this"], bench.sync())
-        spark.sql("DROP SCHEMA bench CASCADE")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--scale", type=float, default=0.25, help="TPC-H's scale factor: 1 is 6 million rows")
-    parser.add_argument("--gigabytes", type=float, default=0.25, help="the size of the Delta and Parquet tables")
+    parser.add_argument("--scale", type=float, default=0.1, help="TPC-H's scale factor: 1 is 6 million rows")
+    parser.add_argument("--gigabytes", type=float, default=0.05, help="the size of the Delta and Parquet tables")
     parser.add_argument("--only", default=",".join(JOBS), help="some of: %(default)s")
-    parser.add_argument("--copy", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--migrate", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.copy:
-        return copy(*arguments.copy)
+    if arguments.migrate:
+        return migrate(*arguments.migrate)
 
     from tests.servers.hive import hive_metastore
     from tests.servers.postgres import postgres_server
