@@ -20,7 +20,7 @@ class Storage:
 
     def use_real_s3(self) -> None:
         """From now on Spark takes `s3://` to the S3 server."""
-        del self._folders["s3:/"]
+        self._folders[MANAGED] = self._folders.pop("s3:/") / "unity"
 
     def mount(self, point: str, url: str) -> None:
         """Such as `/mnt/raw` on `s3://lake/raw`."""

@@ -57,8 +57,9 @@ def create_table(databricks, text, name, replace, quiet, rest):
         raise Refusal("UC_DATASOURCE_NOT_SUPPORTED", f"Data source format {format} is not supported here.")
     if syntax.find("CLUSTERED BY", head) is not None:
         raise Refusal("UC_BUCKETED_TABLES", "Bucketed tables are not supported in Unity Catalog.")
-    databricks.compute.refresh(rest or "", in_unity=True)
-    databricks.compute.run(text, in_unity=True)
+    # A Hive table that the statement reads keeps the partitions that Hive lists.
+    databricks.compute.refresh(rest or "", in_unity=format != "delta")
+    databricks.compute.run(text, in_unity=format != "delta")
     held = databricks.unity.held["table"].get(name, {})
     _read_back(databricks, name, table_type=held.get("table_type") or ("EXTERNAL" if external else "MANAGED"))
     return Result()

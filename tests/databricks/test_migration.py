@@ -79,10 +79,10 @@ def test_an_estate_migrates_resumes_syncs_and_rolls_back(databricks, tmp_path):
     migration.assess("dbx")
     assert migration.plan().steps == ()
 
-    databricks.sql("INSERT INTO dbx.cloned VALUES (10)")
+    databricks.sql("INSERT INTO dbx.cloned VALUES (10)", "INSERT INTO dbx.converted VALUES (20)")
     migration.assess("dbx")
-    assert [item.name for item in migration.apply().verified] == ["dbx.cloned"]
-    assert migration.sql("SELECT sum(n) FROM main.dbx.both", on="target").values == [("13",)]
+    assert [item.name for item in migration.apply().verified] == ["dbx.cloned", "dbx.converted"]
+    assert migration.sql("SELECT sum(n) FROM main.dbx.both", on="target").values == [("33",)]
 
     databricks.sql("INSERT INTO main.dbx.converted VALUES (7)")
     result = migration.rollback()

@@ -4,9 +4,11 @@ from urllib.parse import unquote
 
 import duckdb
 
+from catalift.engines.file_versions import files_version
 from catalift.engines.sessions import Session, as_engine
 from catalift.model import text
 from catalift.model.catalog import Entry, text_seal
+from catalift.model.names import HIVE_CATALOG
 from catalift.model.status import Proof
 from catalift.model.steps import CopyTable, CreateView, ObjectStep, PointTable
 from catalift.reconcile.verify import MismatchError, compare_on, require_match
@@ -58,11 +60,14 @@ def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
 
 def _copy(step: CopyTable, session: Session, cursor: duckdb.DuckDBPyConnection) -> Proof:
     version = cloned_version(session, step.target) if step.strategy == "clone" else None
+    # It is taken first, so that a change during the comparison shows as stale.
+    unlogged = step.strategy == "convert" and step.source.catalog == HIVE_CATALOG and not step.by_path
+    data_version = files_version(session, step.source) if unlogged else step.source.data_version
     source = rows_of(step.source, step.by_path) + ("" if version is None else f" VERSION AS OF {version}")
     comparison = compare_on(cursor, as_engine(session), source, spark_name(*step.target))
     require_match(comparison)
     rows = comparison.source_rows
-    return Proof(f"has the source's {text.count(rows, 'row')}", rows, step.source.data_version)
+    return Proof(f"has the source's {text.count(rows, 'row')}", rows, data_version)
 
 
 def _view(step: CreateView, entry: Entry, session: Session) -> Proof:

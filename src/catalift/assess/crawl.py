@@ -22,6 +22,7 @@ from catalift.sources import EngineSource, Source
 from catalift.state import objects, places, snapshots, store
 from catalift.storage.inspection import inspect, needs_inspection
 from catalift.storage.mounts import resolved
+from catalift.workspace.addresses import is_databricks
 
 _INSPECTORS = 8
 _BACKLOG = 256
@@ -49,7 +50,7 @@ def crawl(
         survey = Survey(tables_as_of, objects.statuses(db, source.address), outcomes, on_progress)
         reader = scanning(db, source, scan or Scan(), mounts) if "tables" in only else source
         fresh = (resolved(item, mounts) for item in _fresh(reader, selection, only))
-        found = chain(_kept(db, source.address, only), unread.watch(_inspected(fresh, copied, mounts, source)))
+        found = chain(_kept(db, source.address, only), unread.watch(_inspected(fresh, copied, mounts, source, target)))
         facts = chain(access.watch(survey.watch(found)), access.facts(tables_selected))
         snapshots.add(db, source.address, snapshot, facts)
         places.set_mounts(db, source.address, mounts)
@@ -84,24 +85,30 @@ def _fresh(source: Source, selection: Selection, only: Collection[str]) -> Itera
 
 
 def _inspected(
-    found: Iterable[HiveObject], copied: set[str], mounts: Mapping[str, str], source: Source
+    found: Iterable[HiveObject], copied: set[str], mounts: Mapping[str, str], source: Source, target: str | None
 ) -> Iterator[HiveObject]:
-    seen = isinstance(source, EngineSource)
+    """A source with an engine has looked at storage itself. Whether a copy is stale is asked of whoever made it."""
+    engine = source if isinstance(source, EngineSource) else None
+    by_engine = is_databricks(target or "")
+    unversioned: list[Table] = []
     waiting: deque[Future[Table]] = deque()
     pool = ThreadPoolExecutor(_INSPECTORS)
     try:
         for item in found:
-            if (
-                isinstance(item, Table)
-                and (item.unregistered or not seen)
-                and needs_inspection(item, item.key in copied)
-            ):
-                waiting.append(pool.submit(inspect, item, mounts))
-            else:
+            if not isinstance(item, Table) or not needs_inspection(item, item.key in copied):
                 yield item
+            elif engine is None or item.unregistered:
+                waiting.append(pool.submit(inspect, item, mounts))
+            elif item.key not in copied or item.data_version:
+                yield item
+            elif by_engine:
+                unversioned.append(item)
+            else:
+                waiting.append(pool.submit(inspect, item, mounts))
             if len(waiting) > _BACKLOG:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
+        yield from engine.versioned(unversioned) if engine and unversioned else ()
     finally:
         pool.shutdown(cancel_futures=True)
 

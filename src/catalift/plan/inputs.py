@@ -97,9 +97,8 @@ def _with_unmarked(to: Destination, target: Target, inventory: Inventory, record
 
 
 def _is_in_workspace(source: str, target: str) -> bool:
-    """A Spark session as the source is the workspace's own, as in a notebook."""
     host = target.rpartition("@")[2]
-    return source.startswith("spark://") or source.partition("#")[0].endswith(f"@{host}")
+    return source.partition("#")[0].endswith(f"@{host}")
 
 
 def rollback_for(db: sqlite3.Connection, source: str, target: Target, selection: Selection) -> Rollback:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from catalift.model import locations
 from catalift.model.catalog import Held, Holdings, seal_of
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
@@ -153,4 +154,6 @@ def _containers(undos: list[Undo], drops: list[_Drop], holdings: Holdings) -> It
     staying = Places(place for place in registered_places(holdings) if place[1] not in dropped)
     for undo in undos:
         if isinstance(undo, DropLocation) and not staying.overlapping(undo.url):
-            yield replace(undo, after=tuple(drop.id for drop in drops))
+            held = ((drop.id, holdings.entries.get(drop.target)) for drop in drops)
+            users = (step for step, its in held if its and locations.is_within(its.location or "", undo.url))
+            yield replace(undo, after=tuple(users))

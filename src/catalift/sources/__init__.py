@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from catalift.model.errors import FatalError, suggest
 from catalift.model.names import Selection
-from catalift.model.objects import HiveObject
+from catalift.model.objects import HiveObject, Table
 
 if TYPE_CHECKING:
     from catalift.engines.sessions import SparkLike
@@ -35,6 +35,10 @@ class EngineSource(Protocol):
     @property
     def address_with_compute(self) -> str:
         """With the options that say where SQL runs, which are no part of its identity."""
+        ...
+
+    def versioned(self, tables: Sequence[Table]) -> Iterator[Table]:
+        """These tables, which have no log, each with a ``data_version`` where the engine may list its files."""
         ...
 
     def mounts(self) -> dict[str, str]:

@@ -7,12 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
+from catalift.engines.file_versions import files_version
 from catalift.engines.sessions import SparkLike, open_session
 from catalift.model.access import CATALOG, Grant, Principal, Securable, UnreadGrants
 from catalift.model.digest import digest
 from catalift.model.errors import FatalError
 from catalift.model.names import HIVE_CATALOG, Selection
-from catalift.model.objects import Function, HiveObject, Schema
+from catalift.model.objects import Function, HiveObject, Schema, Table
 from catalift.sources.spark_sql.grants import read_grants
 from catalift.sources.spark_sql.listing import Listed
 from catalift.sources.spark_sql.metastore import Metastore
@@ -76,6 +79,12 @@ class SparkSqlSource:
                 return read_function(part.schema, part.name, metastore)
 
             yield from pool.map(asked, parts(), known)
+
+    def versioned(self, tables: Sequence[Table]) -> Iterator[Table]:
+        with self._opened() as (metastore, pool):
+            yield from pool.map(
+                lambda table: replace(table, data_version=files_version(metastore.session, table)), tables
+            )
 
     def grants(self, securables: Sequence[Securable]) -> Iterator[Grant | UnreadGrants]:
         with self._opened() as (metastore, pool), tempfile.TemporaryDirectory() as scratch:
