@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 
 
 def run(
-    db: sqlite3.Connection, plan: Plan, target: Target, engine: "str | SparkLike | None", workers: int, on_progress: Callable[[ObjectStatus], None]
+    db: sqlite3.Connection,
+    plan: Plan,
+    target: Target,
+    engine: "str | SparkLike | None",
+    workers: int,
+    on_progress: Callable[[ObjectStatus], None],
 ) -> Result:
     started = time.monotonic()
     journal = Journal(db, plan)

@@ -103,7 +103,9 @@ class UnmarkedRemoval:
     def _our_files(self, volume: Volume) -> list[str]:
         tree, known = _files_in_target(volume, self._shop), self._shop.ledger.files(self._step.id)
         paths = sorted(tree.stamps())
-        ours = self._shop.embedded.spread(lambda path: path in known and checksum(tree, path) in known[path].written, paths)
+        ours = self._shop.embedded.spread(
+            lambda path: path in known and checksum(tree, path) in known[path].written, paths
+        )
         if theirs := [path for path, is_ours in zip(paths, ours, strict=True) if not is_ours]:
             raise CataliftError(f"someone else has written {text.some(theirs, 3)} in its copy", _BY_HAND)
         # The inventory may be older than the moment that someone emptied the source.
