@@ -22,7 +22,8 @@ UNTOLD_BY_SQL = {
     "inaccurate.size",  # Spark does not say whether Hive vouches for it.
     "parts.mismatch",  # The other back ends leave that to a look at storage.
 }
-LEFT_TO_DATABRICKS = {"plain.columns", "defaulted.problem"}
+# The catalog has another name there, and the rest is for SYNC and its copies to carry over.
+LEFT_TO_DATABRICKS = {"named.context", "plain.columns", "defaulted.problem"}
 
 
 @pytest.fixture(scope="module", params=BACK_ENDS)
