@@ -181,7 +181,7 @@ class Migration:
                     runs.check_target(target, plan)
                 with store.transaction(db):
                     self._ends.remember(db, plan)
-                    objects.set_statuses(db, plan.source, plan.objects)
+                    objects.adopt(db, plan)
             return runs.run(db, plan, target, self._ends.engine, workers, on_progress)
 
     def plan_rollback(self, include: str | Iterable[str] = (), exclude: str | Iterable[str] = ()) -> Rollback:

@@ -109,6 +109,7 @@ class _Registration:
         self._target: Registry = shop.target
         self._origin = shop.origin_of(step.source)
         self._entry = entry.sealed(self._origin, step.strategy)
+        self._replaces = step.replaces
         self._found: Entry | None = None
         self._level = False
 
@@ -122,6 +123,8 @@ class _Registration:
             raise CataliftError(f"{held.name} exists, and catalift did not make it from this", "Run plan again")
         if held.edited:
             raise CataliftError(f"{held.name} is not as catalift wrote it", "Exclude it, or drop that and run again")
+        if held.copied and self._replaces != "copy" and held.location != self._entry.location:
+            raise CataliftError(f"{held.name} has become a copy, which this would replace", "Run plan again")
         self._level = held.content == self._entry.held().content
         return self._found if self._level else None
 

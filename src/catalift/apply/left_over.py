@@ -1,8 +1,7 @@
 """What a source catalog has that its copy lacks, once a run has ended."""
 
-from catalift.assess.survey import GONE
 from catalift.model.plans import Plan
-from catalift.model.status import ObjectStatus
+from catalift.model.status import GONE, ObjectStatus
 from catalift.model.steps import CreateSchema
 from catalift.state.journal import Journal
 

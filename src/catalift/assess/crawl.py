@@ -40,14 +40,14 @@ def crawl(
     scan: Scan | None = None,
 ) -> Assessment:
     """A crawl that fails leaves the inventory as it was. ``listed`` takes the place of the last file of grants."""
-    outcomes = objects.outcomes(db, source.address, target)
-    copied = {outcome.status.name for outcome in outcomes.values() if outcome.status.strategy in COPIES}
+    outcomes = objects.outcomes_everywhere(db, source.address)
+    copied = {outcome.status.name for _, outcome in outcomes if outcome.status.strategy in COPIES}
     unread = _Unread()
     with store.transaction(db):
         access = AccessCrawl(db, source, selection, only, listed)
         snapshot = snapshots.begin(db, source.address, selection, only)
         tables_as_of, tables_selected = snapshots.latest(db, source.address, "tables") or (snapshot, selection)
-        survey = Survey(tables_as_of, objects.statuses(db, source.address), outcomes, on_progress)
+        survey = Survey(tables_as_of, outcomes, on_progress)
         reader = scanning(db, source, scan or Scan(), mounts) if "tables" in only else source
         fresh = (resolved(item, mounts) for item in _fresh(reader, selection, only))
         found = chain(_kept(db, source.address, only), unread.watch(_inspected(fresh, copied, mounts, source, target)))
@@ -56,7 +56,9 @@ def crawl(
         places.set_mounts(db, source.address, mounts)
         survey.findings += access.findings
         snapshots.set_findings(db, source.address, survey.findings)
-        objects.set_statuses(db, source.address, survey.statuses(tables_selected))
+        objects.set_outcomes(db, source.address, survey.changed_outcomes(tables_selected))
+        statuses = survey.statuses(objects.statuses(db, source.address), objects.outcomes(db, source.address, target))
+        objects.set_statuses(db, source.address, statuses)
     return replace(
         survey.assessment(source.address),
         snapshot=snapshot,

@@ -3,33 +3,29 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec.structs import replace
-
 from catalift.assess.rules import findings_of
 from catalift.model.inventory import Assessment, Finding, FindingCount, FormatCount
 from catalift.model.names import Selection
-from catalift.model.objects import HiveObject, Model, Schema, Table
-from catalift.model.status import ObjectStatus, Outcome
-
-STALE = "has changed in the source since it was migrated"
-GONE = "is no longer in the source; what was migrated is kept"
+from catalift.model.objects import HiveObject, Model, Schema, Table, Unmarked, View
+from catalift.model.status import ObjectStatus, Outcome, migrated
 
 
 class Survey:
     def __init__(
         self,
         snapshot: int,
-        statuses: Iterable[ObjectStatus],
-        outcomes: dict[str, Outcome],
+        outcomes: Iterable[tuple[str, Outcome]],
         on_progress: Callable[[HiveObject], None],
     ) -> None:
         self._on_progress = on_progress
         self._snapshot = snapshot
-        self._earlier = {(status.name, status.kind): status for status in statuses}
-        self._outcomes = outcomes
+        self._unjudged: dict[tuple[str, str], list[tuple[str, Outcome]]] = defaultdict(list)
+        for target, outcome in outcomes:
+            self._unjudged[outcome.status.name, outcome.status.kind].append((target, outcome))
+        self._seen: list[tuple[str, str]] = []
         self._kinds: Counter[str] = Counter()
         self._formats: dict[str, Counter[str]] = defaultdict(Counter)
-        self._statuses: list[ObjectStatus] = []
+        self._changed: list[tuple[str, Outcome]] = []
         self.findings: list[Finding] = []
 
     def watch(self, objects: Iterable[HiveObject]) -> Iterator[HiveObject]:
@@ -37,7 +33,9 @@ class Survey:
             self._kinds[item.kind] += 1
             self.findings += findings_of(item)
             if not isinstance(item, Schema):
-                self._statuses.append(self._status_of(item))
+                self._seen.append((item.key, item.kind))
+            if not isinstance(item, Schema | Model):
+                self._judge((item.key, item.kind), item)
             if isinstance(item, Table):
                 figures = self._formats[item.format]
                 figures["tables"] += 1
@@ -47,20 +45,25 @@ class Survey:
             self._on_progress(item)
             yield item
 
-    def _status_of(self, item: HiveObject) -> ObjectStatus:
-        status = self._earlier.pop((item.key, item.kind), None)
-        if status is None:
-            return ObjectStatus(item.key, item.kind, reason="is not planned yet")
-        outcome = self._outcomes.get(status.step)
-        if status.state not in ("verified", "stale") or outcome is None or isinstance(item, Schema | Model):
-            return status
-        behind = outcome.is_behind(item, self._snapshot)
-        return replace(outcome.status, state="stale", reason=STALE) if behind else outcome.status
+    def _judge(self, key: tuple[str, str], item: Table | View | Unmarked | None) -> None:
+        for target, outcome in self._unjudged.pop(key, ()):
+            if (judged := outcome.judged(item, self._snapshot)) != outcome:
+                self._changed.append((target, judged))
 
-    def statuses(self, selection: Selection) -> list[ObjectStatus]:
+    def changed_outcomes(self, selection: Selection) -> list[tuple[str, Outcome]]:
+        """Each with its target, once all has been seen. What was not seen is gone, if it was looked for."""
+        for key in [key for key in self._unjudged if selection.has(*key[0].split(".", 1))]:
+            self._judge(key, None)
+        return self._changed
+
+    def statuses(self, earlier: Iterable[ObjectStatus], outcomes: dict[str, Outcome]) -> list[ObjectStatus]:
         """Of all that was seen, and of what was migrated earlier and not seen now."""
-        kept = [status for status in self._earlier.values() if status.state in ("verified", "stale")]
-        return self._statuses + [unseen(status, selection) for status in kept]
+        known, statuses = {(status.name, status.kind): status for status in earlier}, migrated(outcomes.values())
+        for key in self._seen:
+            status = known.get(key) or statuses.get(key) or ObjectStatus(*key, reason="is not planned yet")
+            outcome = outcomes.get(status.step) if status.state in ("verified", "stale") else None
+            statuses[key] = outcome.standing if outcome else status
+        return list(statuses.values())
 
     def assessment(self, source: str) -> Assessment:
         formats = sorted(self._formats.items(), key=lambda pair: -pair[1]["tables"])
@@ -79,9 +82,3 @@ class Survey:
             formats=tuple(FormatCount(name, **figures) for name, figures in formats),
             findings=tuple(FindingCount(*key, len(groups[key]), min(groups[key])) for key in order),
         )
-
-
-def unseen(status: ObjectStatus, selection: Selection) -> ObjectStatus:
-    """A migrated object that a snapshot lacks: gone, unless the snapshot did not look for it."""
-    schema, _, name = status.name.partition(".")
-    return replace(status, state="stale", reason=GONE) if selection.has(schema, name) else status

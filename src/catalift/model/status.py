@@ -1,9 +1,11 @@
 """Where each object stands, and the record of what was done to it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from catalift.model.catalog import is_mark
 from catalift.model.digest import digest
@@ -13,6 +15,8 @@ from catalift.model.objects import Function, Table, Unmarked, View, Volume
 Strategy: TypeAlias = Literal["point", "clone", "convert", "view", "function", "volume", "blocked", "skip"]
 State: TypeAlias = Literal["pending", "applied", "verified", "stale", "failed", "blocked", "skipped"]
 COPIES = ("clone", "convert")
+STALE = "has changed in the source since it was migrated"
+GONE = "is no longer in the source; what was migrated is kept"
 
 
 class ObjectStatus(msgspec.Struct, frozen=True, gc=False):
@@ -60,18 +64,40 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
 
     status: ObjectStatus
     definition: str
-    """The ``definition_of`` the object that was migrated."""
+    """The ``definition_of`` the object as it was last verified, if it ever was."""
     data_version: str | None
+    """For a view, what its step ``reads``."""
     snapshot: int
     """The newest snapshot at the time."""
+    shape: str = ""
+    """A digest of its columns."""
+    behind: str = ""
+    """Why it is stale, as of the last snapshot that looked for its source."""
 
-    def is_behind(self, relation: Table | View | Unmarked, snapshot: int) -> bool:
-        """Whether the source, as that snapshot saw it, has moved on since."""
+    @property
+    def standing(self) -> ObjectStatus:
+        return replace(self.status, state="stale", reason=self.behind, fix="") if self.behind else self.status
+
+    def judged(self, source: Table | View | Unmarked | None, snapshot: int) -> "Outcome":
+        """In the light of a snapshot that has looked for its source."""
+        if source is None:
+            return replace(self, behind=GONE if self.definition else "")
+        is_stale = self.status.state == "verified" and self._is_behind(source, snapshot)
+        return replace(self, behind=STALE if is_stale else "")
+
+    def _is_behind(self, relation: Table | View | Unmarked, snapshot: int) -> bool:
         copied = self.status.strategy in (*COPIES, "volume")
         if definition_of(relation, copied) != self.definition:
             return True
-        version = relation.data_version if isinstance(relation, Table | Volume) else None
-        return copied and snapshot > self.snapshot and version not in (None, self.data_version)
+        if not isinstance(relation, Table | Volume) or snapshot <= self.snapshot:
+            return False
+        return bool(relation.problem) or (copied and relation.data_version not in (None, self.data_version))
+
+
+def migrated(outcomes: Iterable[Outcome]) -> dict[tuple[str, str], ObjectStatus]:
+    """By name and kind in the source, the objects that have a status even where a snapshot or a plan lacks them."""
+    found = (outcome.standing for outcome in outcomes)
+    return {(status.name, status.kind): status for status in found if status.state in ("verified", "stale")}
 
 
 def definition_of(relation: Table | View | Unmarked, copied: bool) -> str:

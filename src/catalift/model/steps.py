@@ -60,6 +60,8 @@ class CopyTable(_MakeEntry, frozen=True, kw_only=True, tag="copy"):
 class CreateView(_MakeEntry, frozen=True, kw_only=True, tag="view"):
     text: str
     parents: tuple[FullName, ...] = ()
+    reads: str = ""
+    """A digest of its parents' columns. When they change, it has to be resolved again."""
     source: View
 
     @property

@@ -24,6 +24,8 @@ class Draft:
     by_catalift: bool = True
     text: str = ""
     parents: tuple[FullName, ...] = ()
+    reads: str = ""
+    """For a view, a digest of the columns that its parents will have."""
     made: Unmarked | None = None
     """A function or volume as the target should hold it."""
 

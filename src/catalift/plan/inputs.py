@@ -139,9 +139,10 @@ def check_current(db: sqlite3.Connection, plan: Plan) -> None:
     items: list[Table | View | Unmarked] = [*inventory.relations, *inventory.functions, *inventory.volumes]
     current = {tagged(item.key, item.kind): item for item in items}
     for step in plan.steps:
-        if isinstance(step, ObjectStep | UnmarkedStep) and (
-            item := current.get(tagged(step.source.key, step.source.kind))
+        if isinstance(step, ObjectStep | UnmarkedStep) and inventory.selection.has(
+            step.source.schema, step.source.name
         ):
-            copied = isinstance(step, CopyTable)
-            if definition_of(item, copied) != definition_of(step.source, copied):
-                raise FatalError(f"{item.key} has changed in the source since this plan was made", "Run plan again")
+            was, copied = step.source, isinstance(step, CopyTable)
+            item = current.get(tagged(was.key, was.kind))
+            if item is None or definition_of(item, copied) != definition_of(was, copied):
+                raise FatalError(f"{was.key} has changed in the source since this plan was made", "Run plan again")

@@ -6,14 +6,13 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from catalift.assess.survey import STALE, unseen
 from catalift.model.catalog import OPTIMIZED, Holdings, carried, seal_of, text_seal
 from catalift.model.inventory import Inventory
 from catalift.model.names import HIVE_CATALOG, FullName
-from catalift.model.objects import Function, Model, Schema, Table, View, Volume
+from catalift.model.objects import Function, Schema, Table, View, Volume
 from catalift.model.plans import Choices, Loss, Plan
 from catalift.model.secrets import without_secrets
-from catalift.model.status import COPIES, ObjectStatus
+from catalift.model.status import COPIES, ObjectStatus, migrated
 from catalift.model.steps import (
     CopyTable,
     CreateCatalog,
@@ -48,18 +47,16 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
     going += volumes.settle(drafts, to)
     if inventory.views or inventory.functions:
         from catalift.plan.definitions import Definitions
-        from catalift.plan.views import plan_views
+        from catalift.plan.views import note_reads, plan_views
 
         going += plan_views(drafts, Definitions(drafts, inventory, choices, naming, to))
-    migrated = {(o.status.name, o.status.kind): o.status for o in to.outcomes.values() if o.status.state == "verified"}
-    statuses: dict[tuple[str, str], ObjectStatus] = {}
+        note_reads(going, to.outcomes)
+    taken = {str(draft.target) for draft in going}
+    statuses = migrated(outcome for name, outcome in to.outcomes.items() if name not in taken)
     for draft in drafts:
         key = draft.key, draft.source.kind
-        earlier = migrated.pop(key, None)
-        statuses[key] = (
-            earlier if earlier and draft.reason == NOT_SELECTED else _status(draft, inventory.snapshot, choices, to)
-        )
-    statuses |= {key: unseen(status, inventory.selection) for key, status in migrated.items()}
+        if key not in statuses or draft.reason != NOT_SELECTED:
+            statuses[key] = _status(draft, choices, to)
     to_do = [draft for draft in going if statuses[draft.key, draft.source.kind].state != "verified"]
     steps, report = access.finish(drafts, naming, list(_steps(to_do, inventory, holdings, choices, naming, to)))
     return Plan(
@@ -68,14 +65,14 @@ def make_plan(inventory: Inventory, choices: Choices, naming: Naming, to: Destin
         to.storage,
         inventory.snapshot,
         objects=tuple(statuses[key] for key in sorted(statuses)),
-        losses=_losses(to_do, to),
+        losses=(*_losses(to_do, to), *_unused_rows(drafts, inventory, naming)),
         steps=steps,
         access=report,
         source_catalog=inventory.catalog if inventory.is_unity else None,
     )
 
 
-def _status(draft: Draft, snapshot: int, choices: Choices, to: Destination) -> ObjectStatus:
+def _status(draft: Draft, choices: Choices, to: Destination) -> ObjectStatus:
     item, target = draft.source, draft.target and str(draft.target.untagged()[1])
     size = item.size if isinstance(item, Table | Volume) else None
     status = ObjectStatus(
@@ -84,13 +81,17 @@ def _status(draft: Draft, snapshot: int, choices: Choices, to: Destination) -> O
     if not draft.goes:
         return replace(status, state="blocked" if draft.strategy == "blocked" else "skipped")
     outcome = to.outcomes.get(status.step)
-    if outcome is None or outcome.status.name != draft.key or isinstance(item, Model):
+    if outcome is None or (outcome.status.name, outcome.status.kind) != (draft.key, item.kind):
         return status
     if outcome.status.state == "failed":
         return replace(status, state="failed", reason=outcome.status.reason, fix=outcome.status.fix)
     if outcome.status.state != "verified" or not _still_there(draft, choices, to.holdings):
         return status
-    return replace(status, state="stale", reason=STALE) if outcome.is_behind(item, snapshot) else outcome.status
+    if outcome.behind:
+        return replace(status, state="stale", reason=outcome.behind)
+    if isinstance(item, View) and outcome.data_version != draft.reads:
+        return replace(status, state="stale", reason=f"{draft.reason}, where columns have changed")
+    return outcome.status
 
 
 def _still_there(draft: Draft, choices: Choices, holdings: Holdings | None) -> bool:
@@ -135,6 +136,13 @@ def _losses(to_do: list[Draft], to: Destination) -> tuple[Loss, ...]:
         if isinstance(item, Table | View) and len(without_secrets(item.properties)) < len(item.properties):
             lost["Properties that hold a secret are left behind"].append(draft.key)
     return tuple(Loss(what, tuple(names)) for what, names in lost.items())
+
+
+def _unused_rows(drafts: list[Draft], inventory: Inventory, naming: Naming) -> Iterator[Loss]:
+    """A mistyped row leaves its table without one, and so skipped."""
+    unused = naming.mapping.keys() - {draft.key.lower() for draft in drafts} if naming.mapping else ()
+    if names := sorted(key for key in unused if inventory.selection.has(*key.split(".", 1))):
+        yield Loss(f"In the mapping file, but not in the source, such as {names[0]}", tuple(names))
 
 
 def _steps(
@@ -188,6 +196,7 @@ def _step(draft: Draft, target: FullName, after: tuple[str, ...], choices: Choic
             by_path=draft.by_path,
             text=draft.text,
             parents=draft.parents,
+            reads=draft.reads,
             source=item,
         )
     assert isinstance(item, Table)

@@ -1,9 +1,12 @@
 """Which views and SQL functions can go, and in which order."""
 
 from collections import defaultdict, deque
+from collections.abc import Mapping
 
+from catalift.model.digest import digest
 from catalift.model.errors import CataliftError
-from catalift.model.objects import Function, View
+from catalift.model.objects import Function, Relation, View
+from catalift.model.status import Outcome
 from catalift.plan.definitions import Definitions
 from catalift.plan.drafts import Draft
 
@@ -26,6 +29,17 @@ def plan_views(drafts: list[Draft], definitions: Definitions) -> list[Draft]:
             by_key[key].block(error.cause, error.fix or _repair(by_key[key]))
     _block_cycles({key: reads[key] for key in reads.keys() - set(order)}, by_key)
     return [by_key[key] for key in order if by_key[key].goes]
+
+
+def note_reads(going: list[Draft], outcomes: Mapping[str, Outcome]) -> None:
+    """A parent that this plan leaves alone has the columns that it was last verified with."""
+    read = {parent for draft in going for parent in draft.parents}
+    shapes = {parent: outcome.shape for parent in read if (outcome := outcomes.get(str(parent)))}
+    for draft in going:
+        if draft.target in read and isinstance(draft.source, Relation):
+            shapes[draft.target] = digest(draft.source.columns)
+        if isinstance(draft.source, View):
+            draft.reads = digest([shapes.get(parent) for parent in draft.parents])
 
 
 def _repair(draft: Draft) -> str:

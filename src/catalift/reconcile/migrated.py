@@ -81,7 +81,7 @@ class Migrated:
         return {
             name: outcome.status.name
             for name, outcome in outcomes.items()
-            if outcome.status.kind == "table" and outcome.status.state in ("applied", "verified")
+            if outcome.status.kind == "table" and (outcome.definition or outcome.status.state == "applied")
         }
 
     def pairs(self, selection: Selection, setup: Setup, options: Options) -> list[Pair]:

@@ -5,9 +5,10 @@ import threading
 
 from msgspec.structs import replace
 
+from catalift.model.digest import digest
 from catalift.model.plans import Plan, Rollback
 from catalift.model.status import COPIES, ObjectStatus, Outcome, Proof, State, definition_of
-from catalift.model.steps import AccessStep, ObjectStep, Step, Undo, UnmarkedStep, undo_of
+from catalift.model.steps import AccessStep, CreateView, ObjectStep, Step, Undo, UnmarkedStep, undo_of
 from catalift.state import objects, snapshots, undos
 from catalift.state.ledger import Ledger
 from catalift.state.store import now, transaction
@@ -78,9 +79,19 @@ class Journal:
             status = replace(self.statuses[step.id], state=state, reason=reason, fix=fix, rows=proof and proof.rows)
             self.statuses[step.id] = status
             if isinstance(step, ObjectStep | UnmarkedStep):
-                definition = definition_of(step.source, status.strategy in COPIES) if proof else ""
-                outcome = Outcome(status, definition, proof.data_version if proof else None, self._snapshot)
-                objects.set_outcome(self._db, *self._ends, outcome)
+                source, target = self._ends
+                objects.set_outcomes(self._db, source, [(target, self._outcome(step, status, proof))])
+                objects.set_status(self._db, source, status)
             elif event in ("started", "verified"):
                 # From the moment that its removal starts, an object no longer counts as migrated.
                 objects.forget_outcome(self._db, *self._ends, status)
+
+    def _outcome(self, step: ObjectStep | UnmarkedStep, status: ObjectStatus, proof: Proof | None) -> Outcome:
+        if proof is None:
+            # A sync that fails leaves the earlier migration in the target.
+            earlier = objects.outcome(self._db, *self._ends, step.id)
+            return replace(earlier, status=status, behind="") if earlier else Outcome(status, "", None, self._snapshot)
+        definition = definition_of(step.source, status.strategy in COPIES)
+        version = step.reads if isinstance(step, CreateView) else proof.data_version
+        shape = digest(step.source.columns) if isinstance(step, ObjectStep) else ""
+        return Outcome(status, definition, version, self._snapshot, shape)

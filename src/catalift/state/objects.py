@@ -4,7 +4,9 @@ import sqlite3
 from collections.abc import Iterable
 
 import msgspec
+from msgspec.structs import replace
 
+from catalift.model.plans import Plan
 from catalift.model.status import ObjectStatus, Outcome
 from catalift.state.store import as_json
 
@@ -23,6 +25,21 @@ def set_statuses(db: sqlite3.Connection, source: str, objects: Iterable[ObjectSt
     db.executemany(_WRITE, ((source, *msgspec.structs.astuple(item)) for item in objects))
 
 
+def adopt(db: sqlite3.Connection, plan: Plan) -> None:
+    """Takes the statuses of a plan, which may be older than the runs and snapshots that say what is verified."""
+    done = outcomes(db, plan.source, plan.target)
+    merged = {(status.name, status.kind): status for status in (*statuses(db, plan.source), *plan.objects)}
+    for key, status in merged.items():
+        if status.state != "verified":
+            continue
+        outcome = done.get(status.step)
+        if outcome and (outcome.status.name, outcome.status.kind) == key:
+            merged[key] = outcome.standing
+        else:
+            merged[key] = replace(status, state="pending", reason="is not in the target", rows=None)
+    set_statuses(db, plan.source, merged.values())
+
+
 def set_status(db: sqlite3.Connection, source: str, status: ObjectStatus) -> None:
     db.execute(_WRITE, (source, *msgspec.structs.astuple(status)))
 
@@ -31,6 +48,18 @@ def outcomes(db: sqlite3.Connection, source: str, target: str | None) -> dict[st
     """By tagged name in the target."""
     rows = db.execute("SELECT name, body FROM outcomes WHERE source = ? AND target = ?", (source, target))
     return {name: _DECODER.decode(body) for name, body in rows}
+
+
+def outcome(db: sqlite3.Connection, source: str, target: str, step: str) -> Outcome | None:
+    query = "SELECT body FROM outcomes WHERE source = ? AND target = ? AND name = ?"
+    row = db.execute(query, (source, target, step)).fetchone()
+    return _DECODER.decode(row[0]) if row else None
+
+
+def outcomes_everywhere(db: sqlite3.Connection, source: str) -> list[tuple[str, Outcome]]:
+    """Each with its target."""
+    rows = db.execute("SELECT target, body FROM outcomes WHERE source = ?", (source,))
+    return [(target, _DECODER.decode(body)) for target, body in rows]
 
 
 def forget_outcome(db: sqlite3.Connection, source: str, target: str, status: ObjectStatus) -> None:
@@ -43,6 +72,6 @@ def forget_outcome(db: sqlite3.Connection, source: str, target: str, status: Obj
     )
 
 
-def set_outcome(db: sqlite3.Connection, source: str, target: str, outcome: Outcome) -> None:
-    db.execute("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", (source, target, outcome.status.step, as_json(outcome)))
-    set_status(db, source, outcome.status)
+def set_outcomes(db: sqlite3.Connection, source: str, by_target: Iterable[tuple[str, Outcome]]) -> None:
+    rows = ((source, target, outcome.status.step, as_json(outcome)) for target, outcome in by_target)
+    db.executemany("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", rows)

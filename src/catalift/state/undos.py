@@ -13,8 +13,8 @@ _DECODER: msgspec.json.Decoder[Undo] = msgspec.json.Decoder(Undo)
 
 def record(db: sqlite3.Connection, source: str, target: str, undo: Undo) -> None:
     key = source, target, undo.id
-    if isinstance(undo, DropEntry) and undo.copy is None:
-        # A name that once had a copy keeps its folder on record, so that a rollback still removes it.
+    if isinstance(undo, DropEntry) and undo.copy is None and not undo.is_view:
+        # A table that once had a copy keeps its folder on record, so that a rollback still removes it.
         if isinstance(earlier := _find(db, key), DropEntry):
             undo = msgspec.structs.replace(undo, copy=earlier.copy, copied_from=earlier.copied_from)
     elif isinstance(undo, RevokeAccess) and isinstance(earlier := _find(db, key), RevokeAccess):

@@ -120,6 +120,8 @@ class FolderCatalog:
             self._write(_Container(VERSION, comment, properties), catalog, schema)
 
     def create(self, entry: Entry) -> None:
+        if not self.has_schema(*entry.name[:2]):
+            raise CataliftError(f"the schema {entry.name.catalog}.{entry.name.schema} does not exist", "Run plan again")
         try:
             self._write(entry, *entry.name)
         except FileExistsError as error:

@@ -1,0 +1,152 @@
+"""The source, the target and the choices change between commands, and no status is better than the truth."""
+
+import shutil
+
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, write_deltalake
+
+from catalift import CataliftError
+from catalift.model.objects import Column
+from tests.support import ID, catalift, view, write_parquet
+
+
+def append(estate, key):
+    write_parquet(estate.folder(key) / "part-1.parquet", {"id": [4]})
+
+
+def test_a_copy_follows_though_another_target_was_planned_in_between(estate):
+    estate.table("db.t")
+    estate.migrate()
+    estate.migration(target=estate.root / "other").plan()
+    append(estate, "db.t")
+    assert estate.migrate().ok
+    assert estate.ids("db.t") == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("change", [append, lambda estate, key: estate.drop(key)])
+@pytest.mark.parametrize("assessed", [(), "db.other"])
+def test_leaving_a_stale_table_out_does_not_make_it_verified(estate, change, assessed):
+    estate.table("db.t"), estate.table("db.other")
+    estate.migrate()
+    change(estate, "db.t")
+    estate.migration().assess()
+    estate.migration().assess(assessed)
+    estate.migration().plan(include="db.other")
+    assert estate.states() == {"db.t": "stale", "db.other": "verified"}
+
+
+def test_a_copy_whose_source_can_no_longer_be_read_is_stale(estate):
+    estate.table("db.t")
+    estate.migrate()
+    shutil.rmtree(estate.folder("db.t"))
+    estate.migration().assess()
+    assert estate.states() == {"db.t": "stale"}
+
+
+def test_a_table_that_vanishes_after_a_failed_sync_is_still_reported(estate):
+    estate.table("db.t")
+    estate.migrate()
+    (estate.folder("db.t") / "part-1.parquet").write_text("torn")
+    assert estate.migrate().failed
+    estate.drop("db.t")
+    estate.migration().assess()
+    assert "no longer in the source" in estate.status_of("db.t").reason
+    assert estate.migrate().ok
+    assert "no longer in the source" in estate.status_of("db.t").reason
+
+
+def test_an_old_plan_does_not_bring_back_old_statuses(estate):
+    estate.table("db.removed"), estate.table("db.changed"), estate.table("db.same")
+    estate.migrate()
+    plan = estate.plan()
+    estate.migration().rollback("db.removed")
+    append(estate, "db.changed"), estate.table("db.new")
+    estate.migration().assess()
+    estate.migration().apply(plan)
+    assert estate.states() == {
+        "db.removed": "pending",
+        "db.changed": "stale",
+        "db.same": "verified",
+        "db.new": "pending",
+    }
+
+
+def test_an_old_plan_does_not_migrate_what_has_been_dropped(estate):
+    estate.table("db.t", managed=False)
+    plan = estate.plan()
+    estate.drop("db.t")
+    estate.migration().assess()
+    with pytest.raises(CataliftError, match=r"db\.t has changed in the source"):
+        estate.migration().apply(plan)
+
+
+def test_an_old_plan_does_not_put_a_pointer_in_place_of_a_copy(estate):
+    estate.table("db.t", managed=False)
+    plan = estate.plan()
+    estate.migrate(copy=True)
+    write_deltalake(estate.copy_of("db.t"), pa.table({"id": [9]}), mode="append")
+    assert "has become a copy" in estate.migration().apply(plan).failed[0].reason
+    assert estate.ids("db.t") == [1, 2, 3, 9]
+
+
+def test_an_old_plan_registers_nothing_in_a_schema_that_is_gone(estate):
+    estate.table("db.first")
+    estate.migrate()
+    estate.table("db.t", managed=False)
+    plan = estate.plan()
+    estate.migration().rollback()
+    assert "main.db does not exist" in estate.migration().apply(plan).failed[0].reason
+    assert estate.migrate().ok
+
+
+def test_a_view_that_becomes_a_table_is_replaced(estate):
+    estate.add(view("db.x", "SELECT 1L AS id"))
+    estate.migrate()
+    estate.table("db.x")
+    assert [(item.kind, item.strategy) for item in estate.migrate().verified] == [("table", "convert")]
+    assert [(item.kind, item.state) for item in estate.migration().status().objects] == [("table", "verified")]
+    assert estate.plan().steps == ()
+
+
+def test_a_view_does_not_take_the_place_of_the_last_copy_of_a_table(estate):
+    estate.table("db.x"), estate.add(view("db.top", "SELECT id FROM x"))
+    estate.migrate()
+    estate.add(view("db.x", "SELECT 7L AS id"))
+    assert "all that is left" in estate.migrate().blocked[0].reason
+    assert estate.ids("db.x") == [1, 2, 3]
+    (estate.target / "catalog.manifest/main/db/x.json").unlink()
+    assert estate.migrate().ok
+    assert (estate.ids("db.top"), estate.plan().steps) == ([7], ())
+    assert estate.migration().rollback().ok
+    assert DeltaTable(estate.copy_of("db.x")).version() == 0
+
+
+def test_a_view_is_checked_again_when_a_table_that_it_reads_has_other_columns(estate):
+    estate.table("db.t", columns=(*ID, Column("extra", "bigint")))
+    estate.add(view("db.v", "SELECT extra AS id FROM t"), view("db.fine", "SELECT id FROM t"))
+    estate.migrate()
+    append(estate, "db.t")
+    assert [item.name for item in estate.plan().to_do] == ["db.t"]
+    estate.change("db.t", columns=ID)
+    estate.migrate(include="db.t")
+    estate.migrate()
+    assert estate.states() == {"db.t": "verified", "db.v": "failed", "db.fine": "verified"}
+    assert [item.name for item in estate.plan().to_do] == ["db.v"]
+
+
+def test_mapping_rows_that_name_nothing_are_told(estate):
+    estate.table("db.orders")
+    mapping = estate.root / "mapping.csv"
+    mapping.write_text("catalog_name,src_schema,dst_schema,src_table,dst_table\nmain,db,,odrers,\nmain,other,,t,\n")
+    estate.migration().assess("db")
+    assert [loss.objects for loss in estate.migration().plan(mapping=mapping).losses] == [("db.odrers",)]
+
+
+def test_a_copy_whose_sync_has_failed_is_still_reconciled(estate):
+    estate.table("db.t"), estate.table("db.same")
+    estate.migrate()
+    write_deltalake(estate.copy_of("db.t"), pa.table({"id": [9]}), mode="append")
+    append(estate, "db.t")
+    assert estate.migrate().failed
+    assert catalift("reconcile", "--state", estate.state).code == 1
