@@ -135,6 +135,15 @@ def test_a_view_is_checked_again_when_a_table_that_it_reads_has_other_columns(es
     assert [item.name for item in estate.plan().to_do] == ["db.v"]
 
 
+def test_a_sync_puts_back_a_file_that_the_copy_has_lost(estate):
+    estate.table("db.t")
+    estate.migrate()
+    next(estate.copy_of("db.t").glob("*.parquet")).unlink()
+    append(estate, "db.t")
+    assert estate.migrate().ok
+    assert estate.ids("db.t") == [1, 2, 3, 4]
+
+
 def test_mapping_rows_that_name_nothing_are_told(estate):
     estate.table("db.orders")
     mapping = estate.root / "mapping.csv"

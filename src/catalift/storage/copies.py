@@ -10,7 +10,7 @@ from catalift.model import locations
 from catalift.model.catalog import Origin
 from catalift.model.errors import CataliftError
 from catalift.model.objects import Table
-from catalift.storage import claims, delta_log
+from catalift.storage import claims, delta_log, files
 from catalift.storage.delta_log import Add, Line, Log, Remove
 from catalift.storage.transfers import Transfer, as_uri, stem_for, vector_for
 
@@ -55,6 +55,7 @@ class Copy:
         self._properties = properties
         self.table = replace(self._transfer.table, properties=self._transfer.table.properties | properties)
         self.source = self._transfer.snapshot
+        self._lost: set[str] | None = None
         self._wanted: dict[tuple[str, str], int] = {}
         for index, file in enumerate(self.source.files):
             vector = vector_for(file)
@@ -65,7 +66,14 @@ class Copy:
         log = self._current()
         if log is None or self._changes_to_description(log) or self._wanted.keys() != set(map(_key, log.adds)):
             return None
-        return log
+        return None if self._lost_from(log) else log
+
+    def _lost_from(self, log: Log) -> set[str]:
+        """The paths in the log whose files have been deleted, and must be copied again."""
+        if self._lost is None:
+            there = {file.location for file in files.walk(self._destination, lambda name: name != delta_log.LOG_FOLDER)}
+            self._lost = {add.path for add in log.adds if locations.from_uri(add.path, self._destination) not in there}
+        return self._lost
 
     def _current(self) -> Log | None:
         log = delta_log.find(self._destination)
@@ -100,14 +108,16 @@ class Copy:
         version = log.version + 1 if log else 0
         described = self._changes_to_description(log)
         earlier = log.adds if log else ()
-        kept = {key: add for add in earlier if (key := _key(add)) in self._wanted}
+        lost = self._lost_from(log) if log else ()
+        kept = {key: add for add in earlier if (key := _key(add)) in self._wanted and add.path not in lost}
         if described:
             # Under a new schema, a file may have to be written another way.
             kept = {key: add for key, add in kept.items() if add.path == as_uri(self._transfer.path(self._wanted[key]))}
         missing = [index for key, index in self._wanted.items() if key not in kept]
         added = self._labour.carry(self._transfer, missing, self._destination)
         added = [replace(a, default_row_commit_version=version) if a.base_row_id is not None else a for a in added]
-        removed = [add for add in earlier if _key(add) not in kept]
+        live = {(add.path, _key(add)) for add in (*kept.values(), *added)}
+        removed = [add for add in earlier if (add.path, _key(add)) not in live]
         protocol, metadata = self._transfer.describe(log)
         # The files that stay were checked when they were committed, and read the same unless the schema has changed.
         unchecked = None if described else list(zip(missing, added, strict=True))
@@ -120,6 +130,7 @@ class Copy:
             delta_log.append(self._destination, version, lines)
         except FileExistsError as error:
             raise CataliftError("someone else wrote to its copy at the same moment", "Run again") from error
+        self._lost = set()
 
     def _commit_info(self, now: int, metadata: delta_log.Metadata) -> dict[str, Any]:
         stamped = metadata.properties.get("delta.enableInCommitTimestamps", "").lower() == "true"
