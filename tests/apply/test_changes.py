@@ -144,6 +144,13 @@ def test_a_sync_puts_back_a_file_that_the_copy_has_lost(estate):
     assert estate.ids("db.t") == [1, 2, 3, 4]
 
 
+def test_a_constraint_is_no_secret_whatever_its_name(estate):
+    estate.delta("db.t")
+    DeltaTable(estate.folder("db.t")).alter.add_constraint({"has_token": "id > 0"})
+    estate.migrate()
+    assert DeltaTable(estate.copy_of("db.t")).metadata().configuration == {"delta.constraints.has_token": "id > 0"}
+
+
 def test_mapping_rows_that_name_nothing_are_told(estate):
     estate.table("db.orders")
     mapping = estate.root / "mapping.csv"

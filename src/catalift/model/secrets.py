@@ -26,7 +26,8 @@ def redact(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _names_a_secret(key: str) -> bool:
-    return _SECRET_KEY.search(key) is not None
+    # A constraint's name says what it checks, as in delta.constraints.has_token.
+    return not key.startswith("delta.constraints.") and _SECRET_KEY.search(key) is not None
 
 
 def redact_values(pairs: Mapping[str, str]) -> dict[str, str]:
