@@ -159,6 +159,16 @@ def test_mapping_rows_that_name_nothing_are_told(estate):
     assert [loss.objects for loss in estate.migration().plan(mapping=mapping).losses] == [("db.odrers",)]
 
 
+def test_a_plan_that_has_lost_a_step_is_refused(estate):
+    estate.table("db.t")
+    saved = estate.root / "plan.json"
+    estate.migration().assess()
+    catalift("plan", *estate.flags(), "--out", saved)
+    saved.write_text("".join(line for line in saved.read_text().splitlines() if '"step":"schema"' not in line))
+    ended = catalift("apply", saved, "--state", estate.state, "--yes")
+    assert (ended.code, "main.db.t comes twice, or without a step that it needs" in ended.err) == (2, True)
+
+
 def test_a_copy_whose_sync_has_failed_is_still_reconciled(estate):
     estate.table("db.t"), estate.table("db.same")
     estate.migrate()

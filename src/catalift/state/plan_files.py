@@ -34,8 +34,17 @@ def read(path: Path) -> Plan:
         text = path.read_text(encoding="utf-8-sig")
         if msgspec.json.decode(text, type=_Header).catalift_plan > VERSION:
             raise FatalError(f"The plan {path} was written by a newer catalift", "Upgrade catalift")
-        return msgspec.json.decode(text, type=Plan)
+        plan = msgspec.json.decode(text, type=Plan)
     except OSError as error:
         raise FatalError(f"The plan {path} cannot be read: {error.strerror}") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise FatalError(f"{path} is not a whole plan: {error}", "Save one with catalift plan --out") from error
+    earlier: set[str] = set()
+    for step in plan.steps:
+        if step.id in earlier or not earlier.issuperset(step.after):
+            raise FatalError(
+                f"In the plan {path}, the step {step.id} comes twice, or without a step that it needs",
+                "To leave objects out, plan again with --exclude",
+            )
+        earlier.add(step.id)
+    return plan
