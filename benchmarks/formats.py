@@ -137,8 +137,8 @@ def measure(spark, scale, gigabytes, jobs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--scale", type=float, default=0.1, help="TPC-H's scale factor: 1 is 6 million rows")
-    parser.add_argument("--gigabytes", type=float, default=0.05, help="the size of the Delta and Parquet tables")
+    parser.add_argument("--scale", type=float, default=1, help="TPC-H's scale factor: 1 is 6 million rows")
+    parser.add_argument("--gigabytes", type=float, default=2, help="the size of the Delta and Parquet tables")
     parser.add_argument("--only", default=",".join(JOBS), help="some of: %(default)s")
     parser.add_argument("--migrate", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
