@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.harness import CATALIFT, print_table, run
-from tests.databricks.compute import spark_sessions
+from tests.databricks.compute import DELTA_IN_METASTORE, spark_sessions
 from tests.databricks.warehouse import Result
 from tests.databricks.workspace import PROFILE, databricks_workspace
 from tests.servers.hive import hive_metastore
@@ -47,15 +47,16 @@ print(time.perf_counter() - start)
 def record(folder: Path, format: str, sessions, warehouse: Path) -> dict[str, Result]:
     """Real Spark's answers about the one table `tbl` in the schema `sch_FORMAT`."""
     schema = f"hive_metastore.sch_{format}"
+    place = "" if format.endswith("managed") else f"LOCATION 's3://lake/sch_{format}/tbl'"
     with databricks_workspace(folder, sessions, warehouse) as databricks:
         databricks.sql(
             f"CREATE SCHEMA {schema}",
-            f"CREATE TABLE {schema}.tbl ({_COLUMNS}) USING {format} COMMENT 'One of many'"
-            f" TBLPROPERTIES ('team' = 'sales') LOCATION 's3://lake/sch_{format}/tbl'",
+            f"CREATE TABLE {schema}.tbl ({_COLUMNS}) USING {format.partition('_')[0]} COMMENT 'One of many'"
+            f" TBLPROPERTIES ('team' = 'sales') {place}",
             f"GRANT SELECT ON TABLE {schema}.tbl TO analysts",
         )
         asked = [form.format(schema) for form in (*_ON_A_SCHEMA, _LISTING)]
-        asked += [form.format(f"{schema}.tbl") for form in _ON_A_TABLE[: 3 if format == "delta" else 1]]
+        asked += [form.format(f"{schema}.tbl") for form in _ON_A_TABLE[: 1 if format == "parquet" else 3]]
         return {text: databricks.answer(text) for text in [*asked, f"SHOW GRANTS ON TABLE {schema}.tbl"]}
 
 
@@ -95,7 +96,11 @@ def main() -> None:
             spark_server(hive) as address,
             spark_sessions(address) as sessions,
         ):
-            recorded = {format: record(folder, format, sessions, hive.warehouse) for format in ("parquet", "delta")}
+            sessions.hive.conf.set(DELTA_IN_METASTORE, "true")
+            recorded = {
+                format: record(folder, format, sessions, hive.warehouse)
+                for format in ("parquet", "delta", "delta_managed")
+            }
         with databricks_workspace(folder) as databricks:
             databricks.latency, rows, kinds = LATENCY, [], {}
 
@@ -117,14 +122,15 @@ def main() -> None:
                 timing = run(*command, "--json", ok=(0, 1))
                 found = json.loads(timing.output)
                 assert found["grants" if only == "grants" else "tables"] == len(served) * sizes.tables
-                assert {finding["code"] for finding in found["findings"]} <= {"unreadable-grants"}
+                assert {finding["code"] for finding in found["findings"]} <= {"unreadable-grants", "managed"}
                 note(what, served, timing.seconds, f"{timing.cpu_seconds:.1f}")
 
             serve("parquet", sample)
             peer = float(run(sys.executable, "-c", _PEER, PROFILE, *sample).output)
             note("One DESCRIBE per table, 8 threads", sample, peer)
             assess("catalift, Parquet tables", "parquet", schemas, "tables,udfs", "parquet")
-            assess("catalift, Delta tables", "delta", schemas[: 2 * SAMPLE], "tables,udfs", "delta")
+            assess("catalift, external Delta tables", "delta", schemas, "tables,udfs", "delta")
+            assess("catalift, managed Delta tables", "delta_managed", sample, "tables,udfs", "managed")
             assess("catalift, grants alone", "parquet", schemas, "grants", "parquet")
 
     print(

@@ -15,8 +15,10 @@ from tests.support import catalift, contents, view
 
 # Dies just before the nth file is put in place, which is every moment that a reader could tell apart.
 DYING = """
-import itertools, os, sys
+import itertools, os, signal, sys
 from catalift.cli import main
+# A job in the background inherits Ctrl-C as ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 moment, count, how = int(sys.argv[1]), itertools.count(), int(sys.argv[2])
 def hook(event, arguments):
     if event in ("os.link", "os.rename") and next(count) == moment:

@@ -20,6 +20,8 @@ from tests.databricks.warehouse import Result
 from tests.servers.spark import connect_session
 
 HIDDEN = "standin_"
+DELTA_IN_METASTORE = "spark.databricks.delta.catalog.update.enabled"
+"""Makes Delta copy a table's columns and properties to the metastore, as it does on Databricks."""
 
 
 class Sessions(NamedTuple):

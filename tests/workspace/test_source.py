@@ -10,6 +10,7 @@ from catalift.sources import open_source
 from catalift.sources.spark_sql import partitions
 from catalift.sources.spark_sql.listing import read_listing, read_pairs
 from tests.databricks.clusters import CLUSTER
+from tests.databricks.compute import DELTA_IN_METASTORE
 from tests.databricks.faults import ALWAYS
 from tests.databricks.warehouse import WAREHOUSE
 from tests.sources.reading import read
@@ -196,3 +197,23 @@ def test_properties_that_can_be_read_in_two_ways(text):
 )
 def test_listings_that_are_not_clear(information):
     assert not read_listing("db", "t", information).is_clear
+
+
+def test_an_external_delta_table_that_the_metastore_describes_costs_no_statement(
+    databricks, databricks_spark, tmp_path
+):
+    databricks_spark.hive.conf.set(DELTA_IN_METASTORE, "true")
+    try:
+        databricks.sql(
+            "CREATE SCHEMA dbx_listed",
+            "CREATE TABLE dbx_listed.t TBLPROPERTIES ('team' = 'sales') LOCATION 's3://lake/t' AS SELECT 1 AS Id",
+        )
+    finally:
+        databricks_spark.hive.conf.unset(DELTA_IN_METASTORE)
+    migration = Migration(databricks.address, databricks.address, state=tmp_path)
+    migration.assess("dbx_listed")
+    assert not any("dbx_listed.t" in statement for statement in databricks.statements if "GRANT" not in statement)
+    assert migration.sql("SELECT column_count, properties FROM tables").values == [(1, '{"team":"sales"}')]
+    assert migration.apply(migration.plan("main", copy=True)).ok
+    migration.assess("dbx_listed")
+    assert migration.plan().steps == ()

@@ -4,8 +4,8 @@ from urllib.parse import unquote
 
 import duckdb
 
-from catalift.engines.file_versions import files_version
 from catalift.engines.sessions import Session, as_engine
+from catalift.engines.versions import data_version
 from catalift.model import text
 from catalift.model.catalog import Entry, text_seal
 from catalift.model.names import HIVE_CATALOG
@@ -61,13 +61,13 @@ def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
 def _copy(step: CopyTable, session: Session, cursor: duckdb.DuckDBPyConnection) -> Proof:
     version = cloned_version(session, step.target) if step.strategy == "clone" else None
     # It is taken first, so that a change during the comparison shows as stale.
-    unlogged = step.strategy == "convert" and step.source.catalog == HIVE_CATALOG and not step.by_path
-    data_version = files_version(session, step.source) if unlogged else step.source.data_version
+    in_workspace = step.source.catalog == HIVE_CATALOG and not step.by_path
+    copied = data_version(session, step.source, version) if in_workspace else step.source.data_version
     source = rows_of(step.source, step.by_path) + ("" if version is None else f" VERSION AS OF {version}")
     comparison = compare_on(cursor, as_engine(session), source, spark_name(*step.target))
     require_match(comparison)
     rows = comparison.source_rows
-    return Proof(f"has the source's {text.count(rows, 'row')}", rows, data_version)
+    return Proof(f"has the source's {text.count(rows, 'row')}", rows, copied)
 
 
 def _view(step: CreateView, entry: Entry, session: Session) -> Proof:

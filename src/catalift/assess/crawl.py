@@ -103,7 +103,7 @@ def _inspected(
                 waiting.append(pool.submit(inspect, item, mounts))
             elif item.key not in copied or item.data_version:
                 yield item
-            elif by_engine:
+            elif by_engine or item.format == "delta":
                 unversioned.append(item)
             else:
                 waiting.append(pool.submit(inspect, item, mounts))

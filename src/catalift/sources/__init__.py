@@ -38,7 +38,7 @@ class EngineSource(Protocol):
         ...
 
     def versioned(self, tables: Sequence[Table]) -> Iterator[Table]:
-        """These tables, which have no log, each with a ``data_version`` where the engine may list its files."""
+        """These tables, each with a ``data_version`` where the engine can tell one."""
         ...
 
     def mounts(self) -> dict[str, str]:

@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from catalift.engines.file_versions import files_version
 from catalift.engines.sessions import SparkLike, open_session
+from catalift.engines.versions import data_version
 from catalift.model.access import CATALOG, Grant, Principal, Securable, UnreadGrants
 from catalift.model.digest import digest
 from catalift.model.errors import FatalError
@@ -83,7 +83,7 @@ class SparkSqlSource:
     def versioned(self, tables: Sequence[Table]) -> Iterator[Table]:
         with self._opened() as (metastore, pool):
             yield from pool.map(
-                lambda table: replace(table, data_version=files_version(metastore.session, table)), tables
+                lambda table: replace(table, data_version=data_version(metastore.session, table)), tables
             )
 
     def grants(self, securables: Sequence[Securable]) -> Iterator[Grant | UnreadGrants]:

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from catalift.model import types
+from catalift.model.locations import mount_point
 from catalift.model.objects import Column, Table, View
 from catalift.model.secrets import HIDDEN
 from catalift.sources import parameters as keys
@@ -21,6 +22,8 @@ from catalift.sources.spark_sql.partitions import figures, with_partitions
 from catalift.sources.stored import StoredTable
 
 _TYPES = {"MANAGED": "MANAGED_TABLE", "VIEW": "VIRTUAL_VIEW", "MATERIALIZED_VIEW": "MATERIALIZED_VIEW"}
+_UP_TO_DATE = "delta.lastUpdateVersion"
+_OF_THAT_COPY = (_UP_TO_DATE, "delta.lastCommitTimestamp", "delta.minReaderVersion", "delta.minWriterVersion")
 _REDACTED = "*********(redacted)"
 _DEFAULTS = "# Column Default Values"
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
@@ -34,10 +37,27 @@ _LOCATION = re.compile(r"\nLOCATION '(.*)'\n")
 def from_listing(listed: Listed, metastore: Metastore) -> Table | View | None:
     """None where it takes more statements."""
     details = listed.details
+    if _provider(details) == "delta":
+        return _delta_from_listing(listed) if listed.is_clear and metastore.on_databricks else None
     if _needs_description(listed, metastore) or _tracks_partitions(details):
         return None
     properties, options = _properties(details), _options(details)
     return None if properties is None or options is None else _decoded(listed, properties, options)
+
+
+def _delta_from_listing(listed: Listed) -> Table | None:
+    """Databricks copies a Delta table's columns and properties to the metastore, and notes there that it has.
+
+    That is enough for a table that will be pointed at. One that will be cloned needs its size and version.
+    """
+    properties = _properties(listed.details) or {}
+    if _UP_TO_DATE not in properties or not listed.columns or _options(listed.details) is None:
+        return None
+    found = _decoded(listed, {key: value for key, value in properties.items() if key not in _OF_THAT_COPY}, {})
+    assert isinstance(found, Table)
+    location = found.location or "dbfs:"
+    in_root = location.startswith("dbfs:") and not mount_point(location)
+    return None if found.managed or in_root else replace(found, columns=listed.columns)
 
 
 def from_statements(listed: Listed, metastore: Metastore) -> Table | View:
