@@ -11,6 +11,7 @@ from benchmarks.harness import CATALIFT, median, print_table, run
 from catalift.storage.duck import connect
 from tests.servers.hive import hive_metastore
 from tests.servers.postgres import postgres_server
+from tests.servers.pypi import Environment
 from tests.servers.spark import spark_server
 
 KEY = "--key", "l_orderkey,l_linenumber"
@@ -83,11 +84,7 @@ class Bench:
         return [self.catalift(self.source, file, *KEY, *arguments, differing=n, runs=runs) for file, n in targets]
 
     def peer(self, name, package, *arguments):
-        python = sys.executable
-        if package:
-            python = self.root / name / "bin/python"
-            run("uv", "venv", "--no-project", "--python", sys.executable, self.root / name)
-            run("uv", "pip", "install", "--compile-bytecode", "--python", python, package)
+        python = Environment(name, (package,)).fetch() if package else sys.executable
         files = self.shuffled, self.different
         timings = [run(python, PEERS_SCRIPT, name, self.source, file, *arguments) for file in files]
         assert name == "decode" or [int(timing.output) for timing in timings] == [0, 300], timings

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.servers import azure, hive, java, kerberos, mariadb, mysql, postgres, s3, spark, unity
+from tests.servers import azure, hive, java, kerberos, mariadb, mysql, postgres, s3, snowflake, spark, unity
 
 DOWNLOADS = (
     kerberos.PROGRAMS,
@@ -18,6 +18,7 @@ DOWNLOADS = (
     s3.PROGRAMS,
     s3.JARS,
     azure.PACKAGE,
+    snowflake.PACKAGES,
 )
 
 if __name__ == "__main__":

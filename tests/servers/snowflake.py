@@ -3,31 +3,23 @@
 It needs an older sqlglot than catalift does, so it has an environment of its own.
 """
 
-import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.servers.cache import cached
-from tests.servers.process import HOST, free_port, listening, run, scratch, serve
+from tests.servers.process import HOST, free_port, listening, scratch, serve
+from tests.servers.pypi import Environment
 
-PACKAGES = ("fakesnow[server]==0.12.1", "snowflake-connector-python<5")
+PACKAGES = Environment("fakesnow", ("fakesnow[server]==0.12.1", "snowflake-connector-python<5"))
 NO_PROBES = {"SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true"}
 # -P keeps this folder off its path, where this file would shadow the driver.
 _SERVER = ("-P", Path(__file__).with_name("fakesnow_server.py"))
 
 
-def _install(folder: Path) -> None:
-    uv = os.environ.get("UV", "uv")
-    run([uv, "venv", "--no-project", "--python", sys.executable, "env"], folder)
-    run([uv, "pip", "install", "--python", "env", *PACKAGES], folder)
-
-
 @contextmanager
 def snowflake_server() -> Iterator[str]:
     """Yields an address."""
-    python = cached("fakesnow", repr((PACKAGES, sys.version)), _install) / "env/bin/python"
+    python = PACKAGES.fetch()
     with (
         scratch("fakesnow") as folder,
         free_port() as port,
