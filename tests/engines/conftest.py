@@ -10,8 +10,8 @@ import pytest
 from catalift.engines.credentials import Login
 from catalift.engines.drivers import DRIVERS
 from catalift.storage.duck import connect
-from tests.engines.snowflake import snowflake_server
 from tests.reconcile.conftest import compare, reconcile
+from tests.servers.snowflake import snowflake_server
 
 __all__ = ["compare", "reconcile"]
 
@@ -56,12 +56,21 @@ def on_postgresql(postgres):
         yield Place("postgresql", connection.execute, database.url)
 
 
-@pytest.fixture(scope="package")
-def on_mysql(mysql):
-    database = mysql.create_database(charset="utf8mb4")
-    with mysql.connect(database.name) as connection, connection.cursor() as cursor:
+def _like_mysql(server):
+    database = server.create_database(charset="utf8mb4")
+    with server.connect(database.name) as connection, connection.cursor() as cursor:
         cursor.execute("SET time_zone = '+00:00', sql_mode = ''")
         yield Place("mysql", cursor.execute, database.url)
+
+
+@pytest.fixture(scope="package")
+def on_mysql(mysql):
+    yield from _like_mysql(mysql)
+
+
+@pytest.fixture(scope="package")
+def on_mariadb(mariadb):
+    yield from _like_mysql(mariadb)
 
 
 @pytest.fixture(scope="package")

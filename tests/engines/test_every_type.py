@@ -7,7 +7,7 @@ import pytest
 
 from tests.engines.conftest import on
 
-ENGINES = ("files", "spark", "postgresql", "mysql", "snowflake")
+ENGINES = ("files", "spark", "postgresql", "mysql", "mariadb", "snowflake")
 
 # By column: its type (the usual one, and where engines differ), and values with the nearest other value to each.
 COLUMNS = {
@@ -82,12 +82,12 @@ def table(place):
 
     @cache
     def table(engine, version):
-        which = version == "changed"
+        which, sql = version == "changed", place(engine).name
         rows = [
-            ", ".join([str(id), *(literal(engine, c, pair[which] if c == column else None) for c in COLUMNS)])
+            ", ".join([str(id), *(literal(sql, c, pair[which] if c == column else None) for c in COLUMNS)])
             for id, (column, pair) in enumerate(CELLS)
         ]
-        columns = ", ".join(["id int", *(f"{column} {type_of(engine, column)}" for column in COLUMNS)])
+        columns = ", ".join(["id int", *(f"{column} {type_of(sql, column)}" for column in COLUMNS)])
         return place(engine).table(f"types_{version}", columns, rows[::-1] if version == "copy" else rows)
 
     return table

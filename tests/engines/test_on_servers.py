@@ -14,7 +14,8 @@ from tests.engines.conftest import on
 from tests.servers.database import PASSWORD
 from tests.servers.process import HOST, free_port
 
-SERVERS = [on(engine) for engine in ("spark", "postgresql", "mysql", "snowflake", "sqlite")]
+SERVERS = [on(engine) for engine in ("spark", "postgresql", "mysql", "mariadb", "snowflake", "sqlite")]
+LIKE_MYSQL = [on("mysql"), on("mariadb")]
 COLUMNS = "id int, region varchar(9), price decimal(9,2)"
 ROWS = ["1, 'north', 10.25", "2, 'North', 20.50", "3, NULL, 0.75"]
 
@@ -91,20 +92,24 @@ def test_more_columns_than_a_function_takes_arguments(compare, on_postgresql, on
     assert compare(on_postgresql.table("wide", columns, [row]), on_files.table("wide", columns, [row])).matches
 
 
-def test_the_types_that_only_mysql_has(compare, on_mysql, on_files):
+@pytest.mark.parametrize("engine", LIKE_MYSQL)
+def test_the_types_that_only_mysql_has(compare, place, engine, on_files):
+    on_mysql = place(engine)
     columns = (
         "u bigint unsigned, z int(5) zerofill, b bit(9), y year, e enum('x'), l varchar(5) charset latin1, t time(3)"
     )
     source = on_mysql.table("own", columns, ["18446744073709551615, 7, 257, 2024, 'x', 'é', '01:02:00.500'"])
     columns = "u decimal(20,0), z int, b int, y int, e text, l text, t text"
-    target = on_files.table("own", columns, ["18446744073709551615, 7, 257, 2024, 'x', 'é', '01:02:00.5'"])
+    target = on_files.table(f"own_{engine}", columns, ["18446744073709551615, 7, 257, 2024, 'x', 'é', '01:02:00.5'"])
     assert compare(source, target).samples == ()
     zero, null = (on_mysql.table(f"zero{at}", "d datetime", [value]) for at, value in enumerate(["0", "NULL"]))
     assert not compare(zero, null).matches
 
 
-def test_a_value_too_long_for_mysql_to_hash_is_an_error(compare, on_mysql):
-    sides = [on_mysql.table(f"long_{letter}", "b longblob", [f"repeat('{letter}', 40000000)"]) for letter in "ab"]
+@pytest.mark.parametrize("engine", LIKE_MYSQL)
+def test_a_value_too_long_for_mysql_to_hash_is_an_error(compare, place, engine):
+    long = "repeat('{}', @@max_allowed_packet * 0.6)"
+    sides = [place(engine).table(f"long_{letter}", "b longblob", [long.format(letter)]) for letter in "ab"]
     with pytest.raises(CataliftError, match="max_allowed_packet"):
         compare(*sides)
 

@@ -41,7 +41,7 @@ def name():
 
 @pytest.mark.parametrize(
     ("left", "right"),
-    [on(engine, engine) for engine in ("files", "spark", "postgresql", "mysql", "sqlite")]
+    [on(engine, engine) for engine in ("files", "spark", "postgresql", "mysql", "mariadb", "sqlite")]
     + [on("files", "postgresql")],
 )
 def test_values_that_move_between_columns(compare, place, left, right):
@@ -96,7 +96,7 @@ def test_what_only_looks_different(compare, place, left, right):
     assert compare(nested(place, left, cases, 1), nested(place, right, cases, 2)).matches
 
 
-@pytest.mark.parametrize("engine", [on(engine) for engine in ("files", "spark", "postgresql", "mysql")])
+@pytest.mark.parametrize("engine", [on(engine) for engine in ("files", "spark", "postgresql", "mysql", "mariadb")])
 def test_a_long_number_is_not_the_double_that_it_rounds_to(compare, place, engine):
     exact = place(engine).table(
         name(), "id int, n decimal(38,10)", ["1, 9007199254740993", "2, 0.1", "3, 9007199254740991"]
