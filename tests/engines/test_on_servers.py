@@ -43,6 +43,13 @@ def test_options_run_where_the_table_is(compare, place, engine):
     assert PASSWORD not in str(raised.value)
 
 
+@pytest.mark.parametrize("engine", SERVERS)
+def test_keys_repeat_by_their_bytes_whatever_the_collation(compare, place, engine):
+    source = place(engine).table("repeats", COLUMNS, [*ROWS, "4, NULL, 1"])
+    found = compare(source, place("files").table(f"unique_{engine}", COLUMNS, ROWS), key=("region",))
+    assert (found.duplicate_keys, found.null_keys) == ((1, 0), (2, 1))
+
+
 def test_a_server_sends_only_so_much(compare, on_postgresql, on_files):
     on_postgresql.execute("CREATE TABLE many AS SELECT n AS id, n FROM generate_series(1, 30000) n")
     on_files.execute(f"COPY (SELECT n AS id, -n AS n FROM range(1, 30001) t(n)) TO '{on_files.prefix}/many.parquet'")

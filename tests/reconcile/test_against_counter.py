@@ -113,3 +113,5 @@ def test_verdict_and_counts(connection, seed, portable):
     keyed = compare(connection, *sides, Options(key=("c0",)))
     assert (keyed.matches, keyed.changed) == (ours == theirs, changed)
     assert (keyed.only_in_source, keyed.only_in_target) == (lost.total() - changed, gained.total() - changed)
+    keys = (Counter(row[0] for row in side.elements()) for side in (ours, theirs))
+    assert keyed.duplicate_keys == tuple(sum(rows > 1 for rows in side.values()) for side in keys)

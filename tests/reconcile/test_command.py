@@ -33,6 +33,18 @@ def test_what_a_person_sees(pair):
     ]
 
 
+def test_equal_tables_with_a_poor_key_match_and_say_so(estate):
+    write_parquet(estate.root / "a.parquet", {"id": [1, 1, None]})
+    ended = catalift("reconcile", "a.parquet", "a.parquet", "--key", "id")
+    assert (ended.code, ended.out.splitlines()[-2:]) == (
+        0,
+        [
+            "The key holds NULL in 1 row of the source and 1 of the target.",
+            "The key is not unique: 1 key of the source and 1 of the target are on several rows.",
+        ],
+    )
+
+
 def test_what_a_script_sees(pair):
     document = catalift(*pair, "--key", "id", "--json").json
     assert [document[field] for field in FIELDS] == [False, 3, 2, 1, 0, 1]

@@ -72,7 +72,7 @@ def test_a_key_tells_which_columns_changed(compare, parquet):
     found = compare(source, target, key=("ID",))
     assert (found.changed, found.only_in_source, found.only_in_target) == (3, 1, 1)
     assert {column.name: column.changed for column in found.columns} == {"id": 0, "a": 3, "b": 1}
-    assert (found.null_keys, found.duplicate_keys) == ((1, 1), 1)
+    assert (found.null_keys, found.duplicate_keys) == ((1, 1), (1, 1))
     assert {sample.key["id"]: (sample.kind, sample.source, sample.target) for sample in found.samples} == {
         "2": ("changed", {"a": "y", "b": "2"}, {"a": None, "b": "9"}),
         None: ("changed", {"a": "n"}, {"a": "m"}),
@@ -80,6 +80,20 @@ def test_a_key_tells_which_columns_changed(compare, parquet):
         "3": ("only_in_source", {"a": "z", "b": "3"}, {}),
         "4": ("only_in_target", {}, {"a": "z", "b": "3"}),
     }
+
+
+def test_keys_that_repeat_in_large_tables_are_counted_on_request(compare, parquet, monkeypatch):
+    source = parquet(values("id, a", "1, 'x'", "1, 'x'", "2, 'y'", "2, 'z'"))
+    target = parquet(values("id, a", "1, 'x'", "1, 'x'", "2, 'y'"))
+
+    def keys(*sides, **options):
+        found = compare(*sides, key=("id",), **options)
+        return found.duplicate_keys, found.key_checked
+
+    assert keys(source, source) == ((2, 2), True)
+    monkeypatch.setattr("catalift.reconcile.compare.KEY_CHECK_ROWS", 3)
+    assert keys(source, target) == ((1, 0), False)
+    assert keys(source, target, check_key=True) == ((2, 1), True)
 
 
 def test_names_stay_names(compare, parquet):

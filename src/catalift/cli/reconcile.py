@@ -33,6 +33,9 @@ def reconcile(
     ] = None,
     right: Annotated[_Text, Argument(metavar="[RIGHT]", help="The target, likewise.")] = None,
     key: Annotated[_Many, _option("--key", "A,B", "The columns that identify a row, to see what changed.")] = None,
+    check_key: Annotated[
+        bool, Option("--check-key", help="Count the keys that repeat, even in over a million rows.")
+    ] = False,
     config: Annotated[_Text, _option("--config", "FILE", "A list of pairs: CSV, Excel, YAML or a table.")] = None,
     label: Annotated[_Text, _option("--label", "LABEL", "Only the list's rows with this label.")] = None,
     include: o.Include = None,
@@ -87,6 +90,7 @@ def reconcile(
     tolerances = spelling.assignments((item for item in _names(tolerance) if "=" in item), "COLUMN=AMOUNT")
     options = Options(
         key=_names(key),
+        check_key=check_key or None,
         select=_names(select),
         drop=_names(drop),
         rename=spelling.assignments(_names(rename), "OLD=NEW"),

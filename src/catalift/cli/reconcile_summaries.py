@@ -59,7 +59,10 @@ def show_run(screen: Screen, run: Reconciliation, everything: bool) -> None:
 
 
 def _outcome(pair: PairResult) -> str:
-    return pair.comparison.summary if pair.comparison else ". ".join(filter(None, (pair.error, pair.fix)))
+    parts = (
+        (pair.comparison.summary, " ".join(_key_faults(pair.comparison))) if pair.comparison else (pair.error, pair.fix)
+    )
+    return ". ".join(filter(None, parts))
 
 
 def show_pair(screen: Screen, pair: PairResult, everything: bool) -> None:
@@ -130,13 +133,22 @@ def _show_rows(screen: Screen, rows: list[dict[str, str | None]], everything: bo
     screen.table((row[:kept] + ["…"] * len(more) for row in cells), header=names[:kept] + more)
 
 
-def _notes(found: Comparison, output: str | None) -> list[str]:
-    notes = []
+def _key_faults(found: Comparison) -> list[str]:
+    faults = []
     if any(found.null_keys):
         ours, theirs = found.null_keys
-        notes.append(f"The key holds NULL in {count(ours, 'row')} of the source and {theirs:,} of the target.")
-    if found.duplicate_keys:
-        notes.append(f"The key is not unique: {count(found.duplicate_keys, 'differing key')} on several rows.")
+        faults.append(f"The key holds NULL in {count(ours, 'row')} of the source and {theirs:,} of the target.")
+    if any(found.duplicate_keys):
+        ours, theirs = found.duplicate_keys
+        keys = f"{'' if found.key_checked else 'at least '}{count(ours, 'key')} of the source and {theirs:,}"
+        faults.append(f"The key is not unique: {keys} of the target are on several rows.")
+    return faults
+
+
+def _notes(found: Comparison, output: str | None) -> list[str]:
+    notes = _key_faults(found)
+    if found.key and not found.key_checked and found.level == "rows":
+        notes.append("Pass --check-key to count the keys that repeat in a table this large.")
     if not found.complete:
         notes.append("Only some of the differing rows were fetched. Raise --fetch-limit for exact counts.")
     if found.only_in_source and found.only_in_target and not found.key and found.level == "rows":

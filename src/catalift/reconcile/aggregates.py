@@ -59,7 +59,8 @@ def aggregated(
 
     ours, theirs = (described(connection, side, _query(side, at, groups, measures)) for at, side in enumerate(sides))
     tolerances |= {find(name, ours.columns, "The aggregate").name: given for name, given in options.tolerances.items()}
-    return ours, theirs, replace(options, key=tuple(groups), select=(), drop=(), rename={}, tolerances=tolerances)
+    keyed = replace(options, key=tuple(groups), check_key=False, select=(), drop=(), rename={}, tolerances=tolerances)
+    return ours, theirs, keyed
 
 
 def _query(side: Side, at: int, groups: Mapping[str, list[str]], measures: Mapping[str, list[str]]) -> str:

@@ -3,18 +3,20 @@
 from itertools import accumulate, takewhile
 
 import duckdb
-import pyarrow as pa
 from msgspec.structs import replace
 
 from catalift.model.errors import CataliftError
 from catalift.reconcile.columns import pair_columns
+from catalift.reconcile.counting import count_rows, repeated
 from catalift.reconcile.differences import Differences
 from catalift.reconcile.fingerprint import Fingerprints, fingerprint
-from catalift.reconcile.gather import gathered
 from catalift.reconcile.options import Options
 from catalift.reconcile.queries import Queries
 from catalift.reconcile.results import Comparison
 from catalift.reconcile.sides import Side
+
+KEY_CHECK_ROWS = 1_000_000
+"""Finding a repeated key takes a scan and memory for every key, so in larger tables it is done on request."""
 
 
 def compare(connection: duckdb.DuckDBPyConnection, source: Side, target: Side, options: Options) -> Comparison:
@@ -22,7 +24,7 @@ def compare(connection: duckdb.DuckDBPyConnection, source: Side, target: Side, o
     pairs, columns = pair_columns(source.columns, target.columns, options)
     whole = all(column.is_whole for column in columns)
     if options.counts_only:
-        ours, theirs = _count(connection, source, target)
+        ours, theirs = count_rows(connection, (source, target), (source.query, target.query))
         close = abs(ours - theirs) * 100 <= options.count_tolerance * ours
         return Comparison(close and whole, ours, theirs, rows_match=close, level="counts", columns=tuple(columns))
 
@@ -30,16 +32,18 @@ def compare(connection: duckdb.DuckDBPyConnection, source: Side, target: Side, o
     prints = fingerprint(connection, queries)
     key = tuple(pair.source.name for pair in queries.key)
     equal = Comparison(whole, *prints.rows, columns=tuple(columns), key=key, null_keys=prints.null_keys)
+    if key and (max(prints.rows) <= KEY_CHECK_ROWS if options.check_key is None else options.check_key):
+        equal = replace(equal, duplicate_keys=_duplicate_keys(connection, queries, prints), key_checked=True)
     if not prints.differing and not options.output:
         return equal
     return _explain(Differences(connection, queries), prints, options, equal)
 
 
-def _count(connection: duckdb.DuckDBPyConnection, *sides: Side) -> tuple[int, int]:
-    queries = [(f"SELECT count(*) AS n FROM ({side.query}) t", pa.schema({"n": pa.int64()})) for side in sides]
-    with gathered(sides, queries) as (source, target):
-        [(ours, theirs)] = connection.execute(f"SELECT ({source}), ({target})").fetchall()
-    return ours, theirs
+def _duplicate_keys(connection: duckdb.DuckDBPyConnection, queries: Queries, prints: Fingerprints) -> tuple[int, int]:
+    """Equal sides have the same keys, so one is read."""
+    sides = queries.sides if prints.differing else queries.sides[:1]
+    counts = count_rows(connection, sides, [repeated(queries.keys(side)) for side in range(len(sides))])
+    return counts[0], counts[-1]
 
 
 def _explain(differences: Differences, prints: Fingerprints, options: Options, equal: Comparison) -> Comparison:
@@ -56,6 +60,8 @@ def _explain(differences: Differences, prints: Fingerprints, options: Options, e
                 "The rows changed between two reads",
                 "Compare when nothing writes to the tables, and use no filter or transformation that varies",
             )
+        if equal.key and not equal.key_checked:
+            equal = replace(equal, duplicate_keys=differences.duplicate_keys())
         changed = differences.by_column() if counts.changed else {}
         samples = differences.samples(options.samples) if values and options.samples and not rows_match else []
         if options.output:
@@ -69,6 +75,5 @@ def _explain(differences: Differences, prints: Fingerprints, options: Options, e
         changed=counts.changed,
         complete=len(buckets) == len(prints.differing),
         columns=tuple(replace(column, changed=changed.get(column.name, 0)) for column in equal.columns),
-        duplicate_keys=counts.duplicate_keys if equal.key else 0,
         samples=tuple(samples),
     )

@@ -10,6 +10,7 @@ import msgspec
 from catalift.model.errors import CataliftError
 from catalift.reconcile import kinds
 from catalift.reconcile.columns import ColumnPair
+from catalift.reconcile.counting import repeated
 from catalift.reconcile.gather import gathered
 from catalift.reconcile.queries import Queries
 from catalift.reconcile.results import Sample
@@ -18,6 +19,7 @@ from catalift.sql.quoting import quote, string
 OUTPUT_FORMATS = {".csv": "csv, HEADER", ".parquet": "parquet", ".json": "json, ARRAY", ".jsonl": "json"}
 
 _TABLES = ("source_rows", "target_rows", "differences")
+_REPEATED = [repeated(f"FROM {table}") for table in _TABLES[:2]]
 _KIND = "CASE WHEN d.t IS NULL THEN 'only_in_source' WHEN d.s IS NULL THEN 'only_in_target' ELSE 'changed' END"
 _JOINED = "LEFT JOIN source_rows s ON s.rowid = d.s LEFT JOIN target_rows t ON t.rowid = d.t"
 
@@ -26,7 +28,6 @@ class Counts(msgspec.Struct, frozen=True):
     only_in_source: int
     only_in_target: int
     changed: int
-    duplicate_keys: int
 
 
 class Differences:
@@ -69,16 +70,14 @@ class Differences:
         )
         single = f"SELECT rowid AS id, k, h{carried} FROM {{}} WHERE k NOT IN (FROM repeated)"
         return f"""
-            WITH repeated AS MATERIALIZED (
-                SELECT k FROM source_rows GROUP BY k HAVING count(*) > 1
-                UNION SELECT k FROM target_rows GROUP BY k HAVING count(*) > 1),
+            WITH repeated AS MATERIALIZED ({" UNION ".join(_REPEATED)}),
             s AS MATERIALIZED ({numbered.format("source_rows")}),
             t AS MATERIALIZED ({numbered.format("target_rows")})
-            SELECT s.id AS s, t.id AS t, k AS repeated_key
+            SELECT s.id AS s, t.id AS t
             FROM ({left.format("s", "t")}{agree}) s FULL JOIN ({left.format("t", "s")}{agree}) t USING (k, place)
             WHERE ({agree}) IS NOT TRUE
             UNION ALL
-            SELECT s.id, t.id, NULL
+            SELECT s.id, t.id
             FROM ({single.format("source_rows")}) s FULL JOIN ({single.format("target_rows")}) t USING (k)
             WHERE ({agree}) IS NOT TRUE
             """
@@ -99,10 +98,15 @@ class Differences:
 
     def counts(self) -> Counts:
         [counts] = self.connection.execute(
-            "SELECT count(*) - count(t), count(*) - count(s), count(s + t), count(DISTINCT repeated_key) "
-            "FROM differences"
+            "SELECT count(*) - count(t), count(*) - count(s), count(s + t) FROM differences"
         ).fetchall()
         return Counts(*counts)
+
+    def duplicate_keys(self) -> tuple[int, int]:
+        """Among the rows that were fetched."""
+        ours, theirs = (f"(SELECT count(*) FROM ({keys}))" for keys in _REPEATED)
+        [(source, target)] = self.connection.execute(f"SELECT {ours}, {theirs}").fetchall()
+        return source, target
 
     def by_column(self) -> dict[str, int]:
         """In how many changed rows each column differs."""

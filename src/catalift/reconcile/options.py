@@ -18,6 +18,8 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     """Columns go by their names in the source, in any case. The defaults are exact."""
 
     key: tuple[str, ...] = ()
+    check_key: bool | None = None
+    """Whether to search every row for keys that repeat. By default that is done up to a million rows."""
     select: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     rename: dict[str, str] = {}

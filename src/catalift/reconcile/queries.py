@@ -1,4 +1,4 @@
-"""The two queries that run where a side's data lives: its fingerprint, and the rows of some buckets.
+"""The queries that run where a side's data lives: its fingerprint, the rows of some buckets, and its keys.
 
 A row's bucket comes from the hash of its key, so a row that changed is in the same bucket on both sides.
 """
@@ -74,6 +74,11 @@ class Queries:
             f"FROM ({self.sides[side].query}) t WHERE {key} % {BUCKETS} {wanted}"
         )
         return query, pa.schema({name: pa.int64() if name in ("k", "h") else pa.string() for name in selected})
+
+    def keys(self, side: int) -> str:
+        """The hash of each row's key, as ``k``. It meets no other side's, so it is the engine's fastest."""
+        hashed = row_hash(self.sides[side].dialect, [self._value(side, pair) for pair in self.key], shared=True)
+        return f"SELECT {hashed} AS k FROM ({self.sides[side].query}) t"
 
     @cached_property
     def identities(self) -> list[str]:

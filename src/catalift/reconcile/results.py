@@ -50,8 +50,10 @@ class Comparison(msgspec.Struct, frozen=True):
     key: tuple[str, ...] = ()
     null_keys: tuple[int, int] = (0, 0)
     """The rows of the source, and of the target, with NULL in a column of the key."""
-    duplicate_keys: int = 0
-    """How many of the keys whose rows differ are on more than one row of a side."""
+    duplicate_keys: tuple[int, int] = (0, 0)
+    """The keys that are on more than one row of the source, and of the target."""
+    key_checked: bool = False
+    """Whether every row was searched for those. If not, only rows near a difference were, and they are lower bounds."""
     samples: tuple[Sample, ...] = ()
 
     @property
