@@ -2,6 +2,7 @@ import csv
 import json
 import os
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -34,6 +35,7 @@ def values(columns, *rows):
         ("DATE '2024-01-02'", "TIMESTAMP '2024-01-02'", True, "widened"),
         ("TIMESTAMP '2024-01-02 00:00:01'", "DATE '2024-01-02'", False, "type_differs"),
         ("TIMESTAMP '2024-01-02 03:00:00'", "TIMESTAMPTZ '2024-01-02 04:00:00+01'", True, "type_differs"),
+        (f"UUID '{'0' * 31}1'", "'00000000-0000-0000-0000-000000000001'", True, "same"),
         ("7", "'7'", True, "type_differs"),
         ("7", "'007'", False, "type_differs"),
         ("'a'", "'a '", False, "same"),
@@ -47,6 +49,19 @@ def values(columns, *rows):
 def test_types_that_meet(compare, parquet, source, target, matches, status):
     found = compare(parquet(f"SELECT {source} AS x"), parquet(f"SELECT {target} AS x"))
     assert (found.matches, found.columns[0].status) == (matches, status)
+
+
+@pytest.mark.parametrize(("zone", "kind"), [("UTC", "TIMESTAMPTZ"), (None, "TIMESTAMP")])
+def test_timestamps_stored_in_nanoseconds(compare, parquet, tmp_path, zone, kind):
+    pq.write_table(pa.table({"t": pa.array([-1000], pa.timestamp("ns", zone))}), tmp_path / "ns.parquet")
+    assert compare(tmp_path / "ns.parquet", parquet(f"SELECT {kind} '1969-12-31 23:59:59.999999' AS t")).matches
+
+
+def test_a_decimal_too_long_to_read_exactly_is_refused(compare, tmp_path):
+    for last in (0, 1):
+        pq.write_table(pa.table({"n": pa.array([10**45 + last], pa.decimal256(50))}), tmp_path / f"{last}.parquet")
+    with pytest.raises(CataliftError, match=r"holds n as decimal\(50,0\)"):
+        compare(tmp_path / "0.parquet", tmp_path / "1.parquet")
 
 
 def test_texts_on_which_the_native_hash_collides(compare, parquet):

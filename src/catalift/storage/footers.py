@@ -43,10 +43,10 @@ class Footer:
 
     def layout(self, by_id: bool = False) -> Layout:
         schema = self._metadata.schema
-        leaves = (schema.column(index).physical_type for index in range(len(schema)))
+        leaves = (schema.column(index) for index in range(len(schema)))
         fields = stored_struct(
             schema.to_arrow_schema(),
-            lambda _, kind: Scalar("int96") if next(leaves) == "INT96" else kind,
+            lambda _, kind: _leaf_type(next(leaves), kind),
             lambda field: (field.metadata or {}).get(b"PARQUET:field_id", b"").decode() if by_id else field.name,
         )
         return marked_layout(fields, self._metadata.metadata or {})
@@ -71,6 +71,13 @@ class Footer:
 
 
 _STATISTICS = msgspec.json.Encoder(decimal_format="number")
+
+
+def _leaf_type(column: Any, suggested: Scalar) -> Scalar:
+    """Arrow's types do not tell these two from a timestamp and from bytes."""
+    if column.physical_type == "INT96":
+        return Scalar("int96")
+    return Scalar("extension<arrow.uuid>") if column.logical_type.type == "UUID" else suggested
 
 
 def _bounds(column: Any, chunks: list[Any]) -> tuple[Any, Any] | None:

@@ -19,6 +19,7 @@ _DUCK_NAMES = {
 _TEXT = {"string", "char", "varchar"}
 _SMALL_INTEGERS = {"tinyint", "smallint", "int", "uint8", "uint16", "uint32"}
 _INTEGERS = {*_SMALL_INTEGERS, "bigint", "uint64"}
+_MAX_DIGITS = 38
 _TIMESTAMPS = {"timestamp", "timestamp_ntz", "int96", "timestamp_nanos", "timestamp_ntz_nanos"}
 
 
@@ -112,6 +113,9 @@ class Projection:
         have, want = stored.name, "string" if wanted.name in _TEXT else wanted.name
         same = (have, want) in (("string", "string"), ("int96", "timestamp")) or stored == wanted
         self.exact &= same
+        # DuckDB would round it to a double.
+        if have == "decimal" and stored.size[0] > _MAX_DIGITS:
+            raise CataliftError(f"holds {self._column} as {types.render(stored)}, and Spark has {_MAX_DIGITS} digits")
         if have in _TIMESTAMPS and want in _TIMESTAMPS:
             return self._timestamp(value, have, want)
         if have == "date" and self._layout.julian_dates:
@@ -135,7 +139,8 @@ class Projection:
         microseconds = f"epoch_us({value})"
         if have.endswith("_nanos"):
             refusal = "error('a timestamp has nanoseconds, which Spark cannot hold')"
-            microseconds = f"CASE WHEN epoch_ns({value}) % 1000 <> 0 THEN {refusal} ELSE {microseconds} END"
+            nanoseconds = f"epoch_ns({value})"
+            microseconds = f"CASE WHEN {nanoseconds} % 1000 <> 0 THEN {refusal} ELSE {nanoseconds} // 1000 END"
         if have != want:
             value = f"make_timestamp{'tz' if want == 'timestamp' else ''}({microseconds})"
         julian = self._layout.julian_int96 if have == "int96" else self._layout.julian_dates
