@@ -146,7 +146,12 @@ def _read(dialect: Dialect, x: str, kind: Scalar) -> str:
             f"CASE WHEN {x} ILIKE '%e%' THEN TRY_CAST({x} AS DOUBLE) = CAST(CAST({value} AS VARCHAR) AS DOUBLE) "
             f"ELSE NOT regexp_matches({x}, '\\.\\d{{{scale}}}\\d*[1-9]') END"
         )
-    elif kind.name in FLOATING | {"boolean"}:
+    elif kind.name in FLOATING:
+        value = f"TRY_CAST({x} AS {kind.name})"
+        # No fraction is exact in binary, but a whole number must be the value itself or its shortest spelling.
+        spellings = f"TRY_CAST({value} AS HUGEINT), TRY_CAST(CAST({value} AS VARCHAR) AS HUGEINT)"
+        exact = f"NOT regexp_full_match({x}, '[+-]?\\d{{1,38}}') OR TRY_CAST({x} AS HUGEINT) IN ({spellings})"
+    elif kind.name == "boolean":
         value, exact = f"TRY_CAST({x} AS {kind.name})", "true"
     else:
         kind = Scalar("timestamp") if kind.name in INSTANTS else kind
