@@ -62,6 +62,9 @@ def test_what_a_script_sees(pair):
         (["--tolerance", "5"], 2),
         (["--tolerance", "id=0,5"], 2),
         (["--key", "di"], 2),
+        (["--rename", "id=name,name=name"], 2),
+        (["--include", "db.t"], 2),
+        (["--engine", "spark:15002"], 2),
         (["--memory", "lots"], 2),
         (["--output", "rows.txt"], 2),
         (["--results", "postgresql://localhost/db#s"], 2),
@@ -102,7 +105,10 @@ def test_all_that_was_migrated(estate):
     assert "Did you mean main.db.order?" in catalift("reconcile", "db.t", "main.db.ordr", "--state", estate.state).err
 
 
-@pytest.mark.parametrize("side", ["postgresql://ann:s3#cret@localhost/db", "snowflake://ann:s3/cret@acct/db#t"])
+@pytest.mark.parametrize(
+    "side",
+    ["db2://ann:secret@localhost/db#t", "postgresql://ann:s3#cret@localhost/db", "snowflake://ann:s3/cret@acct/db#t"],
+)
 def test_no_password_is_printed_or_stored(pair, estate, side):
     ended = catalift("reconcile", side, "a.parquet")
     assert ended.code == 2

@@ -1,5 +1,6 @@
 """The embedded engine's view of a query: its columns' types, and its errors in brief."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -32,7 +33,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        lines = str(error).partition("\nLINE ")[0].partition("\n\n")[0].splitlines()
+        lines = re.split(r"\nLINE |\n\n|\s+Candidate functions:", str(error))[0].splitlines()
         raise CataliftError(
             " ".join(lines[:3]).partition(" Error: ")[2][:400].rstrip(".") or str(error)[:400]
         ) from error

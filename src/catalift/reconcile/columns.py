@@ -1,5 +1,6 @@
 """Pairs the columns of two sides."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
@@ -72,6 +73,8 @@ def _partners(source: Sequence[Typed], target: Sequence[Typed], options: Options
     renamed = {
         find(old, source, "The source").name: find(new, target, "The target") for old, new in options.rename.items()
     }
+    if twice := [column.name for column, sources in Counter(renamed.values()).items() if sources > 1]:
+        raise CataliftError(f"Several columns are renamed to {twice[0]}", "Give each its own column of the target")
     free = {column.name: column for column in target if column not in renamed.values()}
     same = kinds.pair_names([column.name for column in source if column.name not in renamed], list(free))
     return renamed | {ours: free[theirs] for ours, theirs in same.items()}

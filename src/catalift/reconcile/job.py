@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from catalift.model.errors import FatalError
+from catalift.model.names import Selection
 from catalift.reconcile.differences import OUTPUT_FORMATS
 from catalift.reconcile.lists import read_list
 from catalift.reconcile.migrated import Migrated, OpenTarget
@@ -50,6 +51,10 @@ def _check(request: Request) -> None:
         raise FatalError("There is only one table", "Name two, or none to compare all that was migrated")
     if request.left and request.config:
         raise FatalError("There are two tables and also a list", "Pass one or the other")
+    if (request.left or request.config) and request.selection != Selection():
+        raise FatalError(
+            "--include and --exclude choose among the tables that were migrated", "Leave them out, or use --label"
+        )
     options = request.options
     if options.count_tolerance and not options.counts_only:
         raise FatalError(

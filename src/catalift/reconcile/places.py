@@ -1,5 +1,6 @@
 """Finds the rows behind a path or a name, wherever they are."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -30,6 +31,7 @@ Lookup = Callable[[str, Sequence[str]], Table]
 """Finds a table by the address of a catalog, which may be empty, and the parts of its name."""
 
 _Value = TypeVar("_Value")
+_SERVERS = ("databricks", "sc", "http", "https", "thrift", "glue", *DRIVERS)
 
 
 class Places:
@@ -45,7 +47,7 @@ class Places:
 
     def side(self, connection: duckdb.DuckDBPyConnection, ref: Ref, word: str, stack: ExitStack) -> Side:
         """``word`` is ``source`` or ``target``. What the side holds open goes on the stack."""
-        scheme = scheme_of(ref.address)
+        scheme = _known_scheme(ref.address, word)
         if ref.is_path:
             return self._on_spark(ref) if scheme == "sc" and not is_text(ref.name) else self._stored(connection, ref)
         if scheme == "databricks":
@@ -98,7 +100,7 @@ class Places:
             raise
 
     def _stored(self, connection: duckdb.DuckDBPyConnection, ref: Ref) -> Side:
-        if scheme_of(ref.name) in ("databricks", "sc", "http", "https", "thrift", *DRIVERS):
+        if scheme_of(ref.name) in _SERVERS:
             raise CataliftError("That address names no table", "Add one after it, as in ADDRESS#schema.table")
         if not files.is_local(ref.location):
             return side_of(connection, snapshot_at(ref.location))
@@ -112,6 +114,17 @@ class Places:
         is_visible = locations.scheme_of(location) in files.SCHEMES
         kind = "parquet" if is_visible and delta_log.find(location) is None else "delta"
         return _served(server, f"{kind}.{server.sql.quote(location)}")
+
+
+def _known_scheme(address: str, word: str) -> str:
+    """The error leaves the address out: in one of no known form, there is no telling which part is the password."""
+    scheme = scheme_of(address)
+    if not address or scheme in (*_SERVERS, *files.SCHEMES) or os.path.isdir(os.path.expanduser(address)):
+        return scheme
+    raise CataliftError(
+        f"The {word}'s address is not a folder, or a server that catalift knows",
+        f"A server's starts with one of {', '.join(f'{name}://' for name in _SERVERS)}",
+    )
 
 
 def name_on(server: Engine, name: str) -> str:
