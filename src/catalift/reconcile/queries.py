@@ -47,8 +47,10 @@ class Queries:
             null_keys = "count(null_key)"
         bucket = fill(dialect.bucket, f"{'k' if own_key else 'h'} % {BUCKETS}")
         total = fill(dialect.sum, "h")
+        # The embedded engine hashes every row, and a second count would cost it a twentieth more.
+        hashed = "count(*)" if self.embedded else "count(h)"
         return (
-            f"SELECT {bucket} AS bucket, count(*) AS n, count(h) AS hashed, "
+            f"SELECT {bucket} AS bucket, count(*) AS n, {hashed} AS hashed, "
             f"{null_keys} AS null_keys, {total if self.embedded else fill(dialect.text['integer'], total)} AS total "
             f"FROM (SELECT {', '.join(selected)} FROM ({self.sides[side].query}) t{dialect.fence}) hashes GROUP BY 1"
         )
