@@ -176,3 +176,19 @@ def test_a_copy_whose_sync_has_failed_is_still_reconciled(estate):
     append(estate, "db.t")
     assert estate.migrate().failed
     assert catalift("reconcile", "--state", estate.state).code == 1
+
+
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_vacuuming_a_copy_is_no_write(estate, checkpoint):
+    estate.table("db.t")
+    estate.migrate()
+    write_parquet(estate.folder("db.t") / "part-0.parquet", {"id": [1]})
+    estate.migrate()
+    copy = DeltaTable(estate.copy_of("db.t"))
+    assert copy.vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
+    if checkpoint:
+        DeltaTable(estate.copy_of("db.t")).create_checkpoint()
+    append(estate, "db.t")
+    assert estate.migrate().ok
+    assert estate.ids("db.t") == [1, 4]
+    assert estate.migration().rollback().ok

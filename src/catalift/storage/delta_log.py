@@ -6,6 +6,7 @@ The libraries give rows or file lists, but not the actions themselves, which a f
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -107,7 +108,7 @@ class Log(msgspec.Struct, frozen=True):
     adds: tuple[Add, ...]
     domains: tuple[Domain, ...] = ()
     commit: dict[str, Any] = {}
-    """What the last commit says of itself."""
+    """What the last commit says of itself, leaving aside those of a VACUUM, which change nothing."""
     mounts: Mapping[str, str] = {}
 
     @property
@@ -206,19 +207,27 @@ def find(location: str) -> Log | None:
         replay = _Replay(location)
         for name in checkpoint:
             replay.apply(_checkpoint_lines(folder, name))
-        lines: list[Line] = []
         numbers = range(base + 1, version + 1)
         if (gap := next((number for number in numbers if number not in commits), None)) is not None:
             raise ValueError(f"commit {gap} is missing")
-        for lines in files.spread(_commit_lines, [f"{folder}/{number:020}.json" for number in numbers], [folder]):
+        read = dict(zip(numbers, files.spread(partial(_commit, folder), numbers, [folder]), strict=True))
+        for lines in read.values():
             replay.apply(lines)
-        if version == base and version in commits:
-            lines = _commit_lines(f"{folder}/{version:020}.json")
-        return replay.log(version, next((line.commit_info for line in lines if line.commit_info), {}))
+        return replay.log(version, _last_write(folder, version, commits, read))
     except (ValueError, msgspec.DecodeError) as error:
         raise CataliftError(
             f"the Delta log in {locations.for_user(location)} is corrupt ({error})", "Repair or restore the table"
         ) from error
+
+
+def _last_write(folder: str, version: int, commits: set[int], read: dict[int, list[Line]]) -> dict[str, Any]:
+    while version in commits:
+        lines = read.get(version) or _commit(folder, version)
+        said = next((line.commit_info for line in lines if isinstance(line.commit_info, dict)), {})
+        if said.get("operation") not in ("VACUUM START", "VACUUM END"):
+            return said
+        version -= 1
+    return {}
 
 
 def _newest_checkpoint(names: list[str]) -> tuple[int, list[str]]:
@@ -227,6 +236,10 @@ def _newest_checkpoint(names: list[str]) -> tuple[int, list[str]]:
         if match := _CHECKPOINT.fullmatch(name):
             parts[int(match[1]), int(match[2] or 1), match[3] or ""].append(name)
     return max(((key[0], found) for key, found in parts.items() if len(found) == key[1]), default=(-1, []))
+
+
+def _commit(folder: str, version: int) -> list[Line]:
+    return _commit_lines(f"{folder}/{version:020}.json")
 
 
 def _commit_lines(location: str) -> list[Line]:
@@ -281,7 +294,7 @@ class _Replay:
             self.protocol = line.protocol or self.protocol
             self.metadata = line.meta_data or self.metadata
 
-    def log(self, version: int, commit: Any) -> Log:
+    def log(self, version: int, commit: dict[str, Any]) -> Log:
         if self.protocol is None or self.metadata is None:
             raise ValueError("it has no protocol or no metadata")
         features = {name.removesuffix("-preview") for name in self.protocol.reader_features or ()}
@@ -290,7 +303,6 @@ class _Replay:
         if unknown := ", ".join(sorted(features - _READABLE_FEATURES)):
             raise CataliftError(f"it uses Delta's {unknown}, which catalift cannot read", "Copy it with DEEP CLONE")
         domains = tuple(domain for domain in self.domains.values() if not domain.removed)
-        commit = commit if isinstance(commit, dict) else {}
         return Log(self.location, version, self.protocol, self.metadata, tuple(self.adds.values()), domains, commit)
 
 
