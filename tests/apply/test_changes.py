@@ -8,7 +8,8 @@ from deltalake import DeltaTable, write_deltalake
 
 from catalift import CataliftError
 from catalift.model.objects import Column
-from tests.support import ID, catalift, view, write_parquet
+from catalift.storage import delta_log
+from tests.support import ID, catalift, url, view, write_parquet
 
 
 def append(estate, key):
@@ -192,3 +193,12 @@ def test_vacuuming_a_copy_is_no_write(estate, checkpoint):
     assert estate.migrate().ok
     assert estate.ids("db.t") == [1, 4]
     assert estate.migration().rollback().ok
+
+
+def test_a_clone_loses_the_domains_that_its_source_has_lost(estate):
+    table = estate.delta("db.t")
+    for version, removed in (1, False), (2, True):
+        domain = delta_log.Domain(domain="delta.clustering", configuration="{}", removed=removed)
+        delta_log.append(table.location, version, [delta_log.Line(domain_metadata=domain)])
+        assert estate.migrate().ok
+        assert delta_log.read(url(estate.copy_of("db.t"))).domains == (() if removed else (domain,))

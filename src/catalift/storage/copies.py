@@ -96,7 +96,9 @@ class Copy:
         lines = [] if log and log.protocol == protocol else [Line(protocol=protocol)]
         lines += [] if log and log.metadata == metadata else [Line(meta_data=metadata)]
         held = log.domains if log else ()
-        return lines + [Line(domain_metadata=domain) for domain in self._transfer.domains if domain not in held]
+        domains = {domain.domain: replace(domain, removed=True) for domain in held}
+        domains |= {domain.domain: domain for domain in self._transfer.domains}
+        return lines + [Line(domain_metadata=domain) for domain in domains.values() if domain not in held]
 
     def check(self, log: Log) -> None:
         self._labour.check(self._transfer, log)
