@@ -5,6 +5,7 @@ import shutil
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from msgspec.structs import replace
 
 from catalift import CataliftError
 from catalift.model.objects import Column
@@ -202,3 +203,13 @@ def test_a_clone_loses_the_domains_that_its_source_has_lost(estate):
         delta_log.append(table.location, version, [delta_log.Line(domain_metadata=domain)])
         assert estate.migrate().ok
         assert delta_log.read(url(estate.copy_of("db.t"))).domains == (() if removed else (domain,))
+
+
+def test_a_renamed_table_is_told_which_pointer_is_in_its_way(estate):
+    table = estate.table("db.old", managed=False)
+    estate.migrate()
+    estate.drop("db.old"), estate.add(replace(table, name="new"))
+    assert "catalift rollback --include db.old" in estate.migrate().blocked[0].fix
+    estate.migration().rollback("db.old")
+    assert estate.migrate().ok
+    assert estate.states() == {"db.new": "verified"}

@@ -110,7 +110,7 @@ def place(drafts: list[Draft], inventory: Inventory, to: Destination) -> None:
     for draft in pointed:
         assert draft.location is not None
         if other := registered.overlapping(draft.location, but=str(draft.target)):
-            draft.block(f"its folder overlaps that of {other}, which is in the target", _copy_it(draft))
+            draft.block(f"its folder overlaps that of {other}, which is in the target", _make_way(draft, other, to))
         elif not draft.held and (other := rivals.overlapping(draft.location, but=draft.key)):
             draft.block(f"its folder overlaps that of {other}", f"Exclude one of them. Or {_copy_it(draft, 'copy')}")
     copies = [draft for draft in drafts if draft.strategy in (*COPIES, "volume")]
@@ -160,6 +160,14 @@ def _block_shared_places(copies: list[Draft]) -> None:
     for draft, location, key in placed:
         if not draft.held and (other := rivals.overlapping(location, but=key)):
             draft.block(f"its new location overlaps that of {other}", "Change --rewrite-location")
+
+
+def _make_way(draft: Draft, other: str, to: Destination) -> str:
+    """A table that has been renamed, in the source or the mapping, meets the pointer that an earlier run made."""
+    outcome = to.outcomes.get(other)
+    if outcome is None or outcome.status.strategy != "point":
+        return _copy_it(draft)
+    return f"Remove that, with catalift rollback --include {outcome.status.name}. Or {_copy_it(draft, 'copy')}"
 
 
 def _copy_it(draft: Draft, verb: str = "Copy") -> str:
