@@ -213,3 +213,10 @@ def test_a_renamed_table_is_told_which_pointer_is_in_its_way(estate):
     estate.migration().rollback("db.old")
     assert estate.migrate().ok
     assert estate.states() == {"db.new": "verified"}
+
+
+def test_a_file_that_cannot_be_written_is_named_and_not_its_draft(estate):
+    estate.table("db.t")
+    estate.migration().assess()
+    ended = catalift("plan", *estate.flags(), "--out", estate.root / "lake")
+    assert (ended.code, ended.err.strip()) == (2, f"✗ Is a directory: {estate.root / 'lake'}")

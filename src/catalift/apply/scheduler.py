@@ -104,5 +104,6 @@ def _explained(error: Exception) -> CataliftError:
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in str(error):
         return FatalError("The disk is full", "Free some space and run again: what is verified stays")
     if isinstance(error, OSError) and error.strerror:
-        return CataliftError(f"{error.strerror}: {error.filename}" if error.filename else error.strerror)
+        cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+        return CataliftError(cause, "Check that storage and your permissions on it, then run again")
     return CataliftError(str(error).partition("\n")[0][:500] or type(error).__name__)

@@ -79,8 +79,12 @@ class Disk:
         try:
             yield draft
             (os.link if exclusive else os.replace)(draft, path)
+        except OSError as error:
+            if error.filename == draft:
+                error.filename = path
+            raise
         finally:
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 os.unlink(draft)
 
     def copy_from(self, other: Store, source: str, destination: str) -> None:
