@@ -39,7 +39,7 @@ def note_reads(going: list[Draft], outcomes: Mapping[str, Outcome]) -> None:
         if draft.target in read and isinstance(draft.source, Relation):
             shapes[draft.target] = digest(draft.source.columns)
         if isinstance(draft.source, View):
-            draft.reads = digest([shapes.get(parent) for parent in draft.parents])
+            draft.reads = digest([shapes.get(parent, "") for parent in draft.parents])
 
 
 def _repair(draft: Draft) -> str:
