@@ -36,7 +36,8 @@ def run(*command, ok=(0,), env=None):
             [sys.executable, "-S", "-c", _LAUNCHER, report.name, *map(str, command)],
             capture_output=True,
             text=True,
-            env=os.environ | (env or {}),
+            # An installed program has its bytecode, and is not compiled at each start.
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | (env or {}),
         )
         if done.returncode not in ok:
             raise SystemExit(f"{command} ended with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
