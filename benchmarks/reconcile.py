@@ -23,20 +23,22 @@ PEERS = {
     "reladiff": ("reladiff 0.6.0", "reladiff[duckdb]==0.6.0"),
     "datacompy": ("datacompy 1.1.0 on Polars", "datacompy==1.1.0"),
 }
+# These join every row whatever they find, and take over half a minute to.
+SLOW_PEERS = ("datacompy", "sha256_join")
 EXTRAS = ("no-key", "delta", "wide", "nested", "all-different", "small-pairs", "postgresql", "tenfold")
 CASES = (*PEERS, "spark", *EXTRAS)
 
 
 class Bench:
-    def __init__(self, root, scale):
-        self.root, self.scale = root, scale
+    def __init__(self, root, scale, equal_too):
+        self.root, self.scale, self.equal_too = root, scale, equal_too
         self.duck = connect()
 
-    def generate(self, scale):
+    def generate(self, scale, *more):
         folder = self.root / f"scale-{scale:g}"
         generator = Path(sys.executable).with_name("tpchgen-cli")
-        run(generator, "parquet", "--scale-factor", scale, "--tables", "lineitem", "--output-dir", folder)
-        return folder / "lineitem.parquet"
+        run(generator, "parquet", "--scale-factor", scale, "--tables", "lineitem", "--output-dir", folder, *more)
+        return sorted(folder.rglob("*.parquet"))
 
     def save(self, name, query):
         self.duck.execute(f"COPY ({query}) TO '{self.root / name}.parquet'")
@@ -54,7 +56,7 @@ class Bench:
 
     @cached_property
     def source(self):
-        return self.generate(self.scale)
+        return self.generate(self.scale)[0]
 
     @cached_property
     def shuffled(self):
@@ -70,7 +72,7 @@ class Bench:
         write_deltalake(self.root / name, self.duck.sql(f"FROM '{file}'").to_arrow_reader())
         return self.root / name
 
-    def catalift(self, *arguments, differing, runs=3):
+    def catalift(self, *arguments, differing, runs=1):
         """Times the command, and checks what it found. A changed row counts once for each side."""
         command = CATALIFT, "reconcile", *arguments, "--json", "--state", self.root / "state"
         timing = median([run(*command, ok=(0, 1)) for _ in range(runs)])
@@ -85,21 +87,27 @@ class Bench:
 
     def peer(self, name, package, *arguments):
         python = Environment(name, (package,)).fetch() if package else sys.executable
-        files = self.shuffled, self.different
-        timings = [run(python, PEERS_SCRIPT, name, self.source, file, *arguments) for file in files]
-        assert name == "decode" or [int(timing.output) for timing in timings] == [0, 300], timings
-        return timings
+
+        def timed(file, differing):
+            runs = 3 if name == "decode" else 1
+            timing = median([run(python, PEERS_SCRIPT, name, self.source, file, *arguments) for _ in range(runs)])
+            assert name == "decode" or int(timing.output) == differing, timing
+            return timing
+
+        equal = timed(self.shuffled, 0) if self.equal_too or name not in SLOW_PEERS else None
+        return equal, timed(self.different, 300)
 
     def on_spark(self):
         """Both run on one server, which has done each once on a small table."""
         small = self.save("warm", f"FROM '{self.source}' LIMIT 200000")
+        changed = self.planted("warm-different", small)
         with (
             postgres_server() as postgres,
             hive_metastore(postgres.create_database()) as hive,
             spark_server(hive, {"spark.sql.shuffle.partitions": "16"}) as address,
         ):
-            run(sys.executable, PEERS_SCRIPT, "sha256_join", small, small, address)
-            self.catalift(small, small, *KEY, "--engine", address, differing=0, runs=1)
+            run(sys.executable, PEERS_SCRIPT, "sha256_join", small, changed, address)
+            self.catalift(small, changed, *KEY, "--engine", address, differing=300)
             return self.peer("sha256_join", None, address), self.both("--engine", address, runs=1)
 
     def no_key(self):
@@ -126,20 +134,18 @@ class Bench:
             "{'dates': [l_shipdate, l_commitdate, l_receiptdate], 'mode': l_shipmode} AS shipping, "
             "MAP {'tax': l_tax, 'discount': l_discount} AS rates, string_split(l_comment, ' ') AS words"
         )
-        return "A struct, a map and a list, 200 differences", self.reshaped("nested", columns, 1)
+        return "A struct, a map and a list, a quarter of the rows, 200 differences", self.reshaped("nested", columns, 4)
 
     def all_different(self):
         target = self.save("other", f"SELECT * REPLACE (l_shipdate + 1 AS l_shipdate) FROM '{self.shuffled}'")
-        return "Every row different", self.catalift(
-            self.source, target, *KEY, differing=2 * self.rows_of(target), runs=1
-        )
+        return "Every row different", self.catalift(self.source, target, *KEY, differing=2 * self.rows_of(target))
 
     def small_pairs(self):
         self.duck.execute(f"CREATE TABLE small AS FROM '{self.source}' LIMIT 1000")
         files = [self.save(f"small-{number}", "FROM small") for number in range(1000)]
         lines = (f"{left},{right}\n" for left, right in zip(files[::2], files[1::2], strict=True))
         (self.root / "pairs.csv").write_text("source_table,databricks_table\n" + "".join(lines))
-        return "500 pairs of 1,000 rows", self.catalift("--config", self.root / "pairs.csv", differing=0, runs=1)
+        return "500 pairs of 1,000 rows", self.catalift("--config", self.root / "pairs.csv", differing=0)
 
     def postgresql(self):
         rows = self.save("tenth", f"FROM '{self.source}' LIMIT {self.rows_of(self.source) // 10}")
@@ -154,30 +160,39 @@ class Bench:
                     copy.write((self.root / "tenth.csv").read_bytes())
                 connection.execute("VACUUM ANALYZE lineitem")
             sides = f"{database.url}#lineitem", self.delta("tenth", self.planted("tenth-different", rows))
-            timing = self.catalift(*sides, *KEY, differing=300, runs=1)
+            timing = self.catalift(*sides, *KEY, differing=300)
         return "PostgreSQL against Delta, a tenth of the rows, 200 differences", timing
 
     def tenfold(self):
-        source = self.generate(self.scale * 10)
-        timing = self.catalift(source, self.planted("tenfold", source), *KEY, differing=300, runs=1)
+        first, *others = self.generate(self.scale * 10, "--parts", 10)
+        (target := self.root / "tenfold").mkdir()
+        self.planted("tenfold/planted", first)
+        for part in others:
+            (target / part.name).hardlink_to(part)
+        timing = self.catalift(first.parent, target, *KEY, differing=300)
         return "Ten times the rows, 200 differences", timing
 
 
 def row(name, timings, ours, *, whole=True):
     """``whole`` is false where a server does the work, so that the process's own figures mean nothing."""
-    ratios = " / ".join(f"{theirs.seconds / own.seconds:.1f}x" for theirs, own in zip(timings, ours, strict=True))
-    cpu = " / ".join(f"{timing.cpu_seconds:.1f}" for timing in timings) if whole else ""
-    memory = f"{max(timing.peak_mib for timing in timings):,.0f}" if whole else ""
-    return name, *(f"{timing.seconds:.1f}" for timing in timings), ratios, cpu, memory
+
+    def each(spell):
+        return [spell(timing, own) if timing else "not run" for timing, own in zip(timings, ours, strict=True)]
+
+    ratios = " / ".join(each(lambda timing, own: f"{timing.seconds / own.seconds:.2f}x"))
+    cpu = " / ".join(each(lambda timing, _: f"{timing.cpu_seconds:.1f}")) if whole else ""
+    memory = f"{max(timing.peak_mib for timing in timings if timing):,.0f}" if whole else ""
+    return name, *each(lambda timing, _: f"{timing.seconds:.2f}"), ratios, cpu, memory
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="TPC-H's scale factor")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--equal-too", action="store_true", help="time the two slowest peers on equal tables as well")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), arguments.scale)
+        bench = Bench(Path(folder), arguments.scale, arguments.equal_too)
         ours = bench.both()
         rows = [row("**catalift**", ours, ours)]
         for name, (title, package) in PEERS.items():
