@@ -8,6 +8,7 @@ from catalift import Migration
 from catalift.model.plans import ObstructedError
 from catalift.storage import files
 from catalift.targets.script import statements
+from tests.databricks.storage import MANAGED
 from tests.databricks.unity import ME, METASTORE
 from tests.support import catalift, write_parquet
 
@@ -147,6 +148,12 @@ def test_a_metastore_outside_databricks_is_registered_by_its_locations(outside, 
     assert databricks.unity.get("table", ("main", "db", "t"))["storage_location"] == "s3://pond/db/t"
     assert not any("FROM hive_metastore" in statement for statement in databricks.statements)
     assert outside.plan().steps == ()
+
+    # This is what ALTER TABLE ... SET MANAGED leaves.
+    databricks.unity.get("table", ("main", "db", "t")).update(table_type="MANAGED", storage_location=f"{MANAGED}/t")
+    for plan in outside.plan(), outside.migration().plan_rollback("db.t"):
+        assert not plan.to_do
+        assert ["someone else has changed" in item.reason for item in plan.blocked] == [True]
 
 
 def test_what_databricks_cannot_reach_is_copied_here_and_registered_there(estate, databricks, s3):

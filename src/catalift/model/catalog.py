@@ -115,6 +115,8 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         origin = Origin(source, metastore, birth) if source and birth else None
         content = self._content() if origin else ""
         seals = {_SEAL: content, TEXT_SEAL: text_seal(self.text or "")} if origin else {}
+        # SET MANAGED keeps a pointer's marks, and so does a clone of its source. Dropping either deletes rows.
+        has_own_files = self.managed and self.properties.get(_STRATEGY) == "point"
         return Held(
             self.name,
             self.location,
@@ -122,7 +124,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
             source,
             origin,
             content,
-            edited=any(self.properties.get(key, seal) != seal for key, seal in seals.items()),
+            edited=has_own_files or any(self.properties.get(key, seal) != seal for key, seal in seals.items()),
             copied=self.properties.get(_STRATEGY) in ("clone", "convert"),
             optimized=OPTIMIZED.items() <= self.properties.items(),
             managed=self.managed,
