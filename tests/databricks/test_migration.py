@@ -6,6 +6,7 @@ import pytest
 
 from catalift import Migration
 from catalift.model.plans import ObstructedError
+from catalift.model.secrets import REDACTED_BY_SPARK
 from catalift.storage import files
 from catalift.targets.script import statements
 from tests.databricks.storage import MANAGED
@@ -104,12 +105,14 @@ def test_a_folder_that_would_give_other_rows_is_not_left_registered(databricks, 
     )
     migration = Migration(databricks.address, databricks.address, state=tmp_path)
     migration.assess("dbx_stray")
-    plan = migration.plan("main")
+    # Spark hides a property's value if it holds "url", and the source's mark will.
+    plan = migration.plan("hourly")
     databricks.sql("ALTER TABLE dbx_stray.t DROP PARTITION (p = 1)")
     assert "p=1" in migration.apply(plan).failed[0].reason
-    assert databricks.unity.below("table", ("main",)) == []
+    assert databricks.unity.below("table", ("hourly",)) == []
     migration.apply(migration.plan(copy=True))
     assert [item.reason for item in migration.status().objects] == ["has the source's 1 row"]
+    assert ("upgraded_to", REDACTED_BY_SPARK) in databricks.sql("SHOW TBLPROPERTIES hive_metastore.dbx_stray.t")
 
 
 def test_a_copy_in_place_of_a_pointer_never_writes_over_the_source(databricks, tmp_path):

@@ -13,6 +13,7 @@ from catalift.model.catalog import UPGRADED_TO, VERSION, Entry, is_mark
 from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.permissions import Asset
+from catalift.model.secrets import REDACTED_BY_SPARK
 from catalift.model.status import Proof
 from catalift.model.steps import CopyTable, CreateLocation, DropEntry, DropLocation, ObjectStep, PointTable
 from catalift.reconcile.verify import MismatchError
@@ -119,7 +120,7 @@ class _Creation:
         step = self._step
         if not statements.is_marked_in_source(step):
             return True
-        return _properties(self._target, step.source.full_name).get(UPGRADED_TO) == str(step.target)
+        return _leads_to(_properties(self._target, step.source.full_name), step.target)
 
 
 class _Removal:
@@ -137,7 +138,7 @@ class _Removal:
                 raise CataliftError(
                     "its source is gone, so its copy is all that is left", "If it is not needed, drop it"
                 )
-        return None if source and source.get(UPGRADED_TO) == str(step.target) else proof
+        return None if source and _leads_to(source, step.target) else proof
 
     def _source(self) -> dict[str, str] | None:
         try:
@@ -157,9 +158,14 @@ class _Removal:
 def _unmark(target: Databricks, kind: str, source: FullName | None, upgraded_to: FullName) -> None:
     """A pointed Delta table shares its log with its source, so the target's marks are there too."""
     properties = _properties(target, source) if source else {}
-    if source and properties.get(UPGRADED_TO) == str(upgraded_to):
+    if source and _leads_to(properties, upgraded_to):
         keys = [key for key in properties if is_mark(key) and not key.startswith("databricks.")]
         target.session.run(statements.unset(kind, source, keys))
+
+
+def _leads_to(properties: dict[str, str], target: FullName) -> bool:
+    """Spark hides any value that holds a word such as "url" or "token", as the name ``hourly`` does."""
+    return properties.get(UPGRADED_TO) in (str(target), REDACTED_BY_SPARK)
 
 
 def _properties(target: Databricks, name: FullName) -> dict[str, str]:

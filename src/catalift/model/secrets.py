@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 HIDDEN = "***"
+REDACTED_BY_SPARK = "*********(redacted)"
 
 _WORDS = (
     r"(?:password|passwd|passphrase|pwd|secret|token|credentials?|jaas\.config|connection[._-]?string|user\.info"

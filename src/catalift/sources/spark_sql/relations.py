@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from catalift.model import types
 from catalift.model.locations import mount_point
 from catalift.model.objects import Column, Table, View
-from catalift.model.secrets import HIDDEN
+from catalift.model.secrets import HIDDEN, REDACTED_BY_SPARK
 from catalift.sources import parameters as keys
 from catalift.sources.columns import hive_column
 from catalift.sources.decoder import HAS_DEFAULT, decode_relation
@@ -24,7 +24,6 @@ from catalift.sources.stored import StoredTable
 _TYPES = {"MANAGED": "MANAGED_TABLE", "VIEW": "VIRTUAL_VIEW", "MATERIALIZED_VIEW": "MATERIALIZED_VIEW"}
 _UP_TO_DATE = "delta.lastUpdateVersion"
 _OF_THAT_COPY = (_UP_TO_DATE, "delta.lastCommitTimestamp", "delta.minReaderVersion", "delta.minWriterVersion")
-_REDACTED = "*********(redacted)"
 _DEFAULTS = "# Column Default Values"
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _CREATED = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d):(\d\d):(\d\d) \S+ (\d{4})")
@@ -199,7 +198,7 @@ def _decoded(listed: Listed, properties: Mapping[str, str], options: Mapping[str
 
 def _unredacted(pairs: Mapping[str, str]) -> dict[str, str]:
     """What Spark has hidden is marked as catalift marks it, so that it is never carried to a target."""
-    return {key: HIDDEN if value == _REDACTED else value for key, value in pairs.items()}
+    return {key: HIDDEN if value == REDACTED_BY_SPARK else value for key, value in pairs.items()}
 
 
 def _seconds(created: str) -> int:
