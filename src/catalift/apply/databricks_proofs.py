@@ -46,7 +46,9 @@ def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
         raise MismatchError(f"{entry.name} has other columns than the source", "Run assess, then plan again")
     if readable and table.partition_columns and table.format != "delta":
         # Unity Catalog finds partitions by their folders, and Hive by its own list.
-        ours, theirs = (f"SELECT DISTINCT _metadata.file_path FROM {side}" for side in (rows_of(table, False), name))
+        # Only the end of a path counts, since Hive may reach the same folder through a mount or another scheme.
+        file = f"substring_index(_metadata.file_path, '/', -{len(table.partition_columns) + 1}), _metadata.file_size"
+        ours, theirs = (f"SELECT DISTINCT {file} FROM {side}" for side in (rows_of(table, False), name))
         odd = session.run(f"SELECT * FROM (({ours} EXCEPT {theirs}) UNION ALL ({theirs} EXCEPT {ours})) LIMIT 1").values
         if odd:
             raise MismatchError(
