@@ -146,6 +146,16 @@ def test_on_databricks_a_run_sends_the_statements_of_the_script(estate, databric
     assert len(printed) == 4
     assert printed <= set(databricks.statements)
     assert not migration.plan_again().steps
+
+    databricks.sql("GRANT SELECT ON VIEW main.db.pay TO auditors")
+    estate.change("db.open", comment="New")
+    estate.change("db.pay", comment="New")
+    migration.assess()
+    plan = migration.plan()
+    assert {line for line in printed if " VIEW " in line} <= set("".join(script(plan)).replace(";", "").splitlines())
+    assert migration.apply(plan).ok
+    assert databricks.unity.grants["table", ("main", "db", "pay")] == {"auditors": {"SELECT"}}
+    assert not migration.plan_again().steps
     assert migration.rollback().ok
 
 

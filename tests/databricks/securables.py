@@ -100,6 +100,7 @@ def create_function(databricks, text, replace, quiet, name, inputs, head, body):
         described = [row[0] for row in databricks.compute.run(f"DESCRIBE FUNCTION {spark_name(*name)}").rows]
         returns = next(line for line in described if line.startswith("Returns:")).partition(":")[2].strip()
         outputs = clause("RETURNS TABLE <list:x>", head)
+        databricks.unity.remove("function", name)
         databricks.unity.put(
             "function",
             name,

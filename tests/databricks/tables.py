@@ -71,6 +71,7 @@ def create_view(databricks, text, name, replace, quiet, query):
         return None
     if databricks.unity.admit("table", name, quiet=quiet, replace=replace):
         databricks.compute.run(text, in_unity=True)
+        databricks.unity.remove("table", name)
         dependencies = dependencies_of(databricks, query)
         _read_back(databricks, name, table_type="VIEW", view_definition=query, view_dependencies=dependencies)
     return Result()

@@ -89,7 +89,8 @@ class Unity:
         return self.held[kind][name]
 
     def remove(self, kind: str, name: Name) -> None:
-        del self.held[kind][name]
+        """A view or function that is replaced is removed first, and so loses its owner and grants."""
+        self.held[kind].pop(name, None)
         self.grants.pop((kind, name), None)
 
     def add_credential(self, name: str) -> None:

@@ -12,7 +12,6 @@ from catalift.engines.sessions import StatementError
 from catalift.model.catalog import UPGRADED_TO, VERSION, Entry, is_mark
 from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
-from catalift.model.permissions import Asset
 from catalift.model.secrets import REDACTED_BY_SPARK
 from catalift.model.status import Proof
 from catalift.model.steps import CopyTable, CreateLocation, DropEntry, DropLocation, ObjectStep, PointTable
@@ -105,16 +104,11 @@ class _Creation:
         return commented and entry.properties.get(VERSION) == self._marks[VERSION]
 
     def _create(self) -> None:
-        step, asset = self._step, Asset("table", self._step.target)
-        before = self._target.permissions(asset) if statements.drops_first(step) else None
-        for statement in statements.creation(step, self._shop.source):
-            rows = self._target.session.run(statement)
-            if statement.startswith("SYNC "):
-                check_synced(rows, "SUCCESS")
-        if before:
-            self._target.change_grants(asset, before.grants, {})
-            if before.owner and before.owner != before.creator:
-                self._target.set_owner(asset, before.owner)
+        with self._target.keeping_access(statements.remade(self._step)):
+            for statement in statements.creation(self._step, self._shop.source):
+                rows = self._target.session.run(statement)
+                if statement.startswith("SYNC "):
+                    check_synced(rows, "SUCCESS")
 
     def _source_is_marked(self) -> bool:
         step = self._step

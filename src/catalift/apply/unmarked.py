@@ -45,7 +45,9 @@ class _Definition:
             target.put_unmarked(self._step.made, replace=exists)
         else:
             assert isinstance(target, Databricks)
-            target.session.run(statements.unmarked_creation(replace(self._step, replaces=exists)))
+            step = replace(self._step, replaces=exists)
+            with target.keeping_access(statements.remade(step)):
+                target.session.run(statements.unmarked_creation(step))
 
 
 class FunctionCreation:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from catalift.engines.sessions import Session, SparkLike, StatementError, open_session
@@ -120,6 +121,16 @@ class Databricks(UnityApi):
 
     def set_owner(self, asset: Asset, owner: str) -> None:
         self.session.run(owner_statement(asset, owner))
+
+    @contextmanager
+    def keeping_access(self, asset: Asset | None) -> Iterator[None]:
+        """Gives an asset that is made anew the grants and the owner that it had."""
+        before = asset and self.permissions(asset)
+        yield
+        if asset and before:
+            self.change_grants(asset, before.grants, {})
+            if before.owner and not before.is_unclaimed:
+                self.set_owner(asset, before.owner)
 
     def unknown_principals(self, names: Collection[str]) -> set[str]:
         """A workspace cannot list all of its account's principals, so none is known to be unknown."""

@@ -38,6 +38,8 @@ def script(plan: Plan) -> Iterator[str]:
             yield _remark("Databricks cannot read this table, so catalift apply writes its copy.")
         if isinstance(step, CreateVolume) and step.source.managed:
             yield _remark("SQL cannot copy its files. catalift apply does, into a volume that it has made itself.")
+        if sql.remade(step):
+            yield _remark("This takes its grants and owner. The plan's follow below; catalift apply keeps others' too.")
         if isinstance(step, SetOwner) and step.asset.kind in ("catalog", "schema") and not on_databricks:
             yield _remark(f"Only if this script made it: {owner_statement(step.asset, step.owner)};")
         else:

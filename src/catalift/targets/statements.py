@@ -7,8 +7,9 @@ from catalift.model.catalog import DATABRICKS, TEXT_SEAL, UPGRADED_TO, VERSION, 
 from catalift.model.digest import digest
 from catalift.model.names import HIVE_CATALOG, FullName
 from catalift.model.objects import Column, Table
+from catalift.model.permissions import Asset
 from catalift.model.status import COPIES, definition_of
-from catalift.model.steps import CopyTable, CreateFunction, CreateView, ObjectStep, PointTable, UnmarkedStep
+from catalift.model.steps import CopyTable, CreateFunction, CreateView, ObjectStep, PointTable, Step, UnmarkedStep
 from catalift.sql.quoting import spark_name, spark_string
 from catalift.storage.delta_metadata import MAPPING_MODE, needs_mapping
 
@@ -95,6 +96,15 @@ def _declared(column: Column, default: str = "") -> str:
 def drops_first(step: ObjectStep) -> bool:
     """OR REPLACE on a table that points at the source would overwrite the source's files."""
     return step.replaces == "point" and not is_sync(step)
+
+
+def remade(step: Step) -> Asset | None:
+    """What a step makes anew, without its grants and owner. Only a table keeps those through OR REPLACE."""
+    if isinstance(step, CreateFunction) and step.replaces:
+        return Asset("function", step.made.full_name)
+    if isinstance(step, ObjectStep) and (drops_first(step) or step.replaces == "view"):
+        return Asset(step.source.kind, step.target)
+    return None
 
 
 def is_prewritten(step: CopyTable) -> bool:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from catalift.model.permissions import Asset, Permissions, is_same, without_grants
 from catalift.model.steps import CreateFunction, CreateView, GrantAccess, RevokeAccess, SetOwner, Step
 from catalift.plan.access.standing import Standing
+from catalift.targets.statements import remade
 
 _NONE = Permissions()
 
@@ -24,6 +25,9 @@ def with_access(making: Sequence[Step], wanted: Mapping[Asset, Permissions], sta
         # A new table must not inherit a grant that is on its way out.
         ids = {revoke.id for revoke in revokes}
         making = [replace(step, after=(*step.after, *revokes_above(step.id.split("."), ids))) for step in making]
+    if not standing.owner_only and (bare := set(filter(None, map(remade, making)))):
+        # A script must give again what Databricks takes from a replaced object.
+        standing = replace(standing, permissions={a: p for a, p in standing.permissions.items() if a not in bare})
     grants = list(_grants(wanted, standing, {step.id for step in making}, revokes))
     return (*revokes, *making, *grants, *_owners(wanted, standing, [*revokes, *making, *grants]))
 
