@@ -24,6 +24,7 @@ _STRATEGY = "catalift.strategy"
 # Databricks respells what it is given, so there only a view's text is sealed, and a version stands for the rest.
 TEXT_SEAL = "catalift.text"
 VERSION = "catalift.version"
+_TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|\w+|[^\s;])""", re.S)
 
 
 def is_mark(key: str) -> bool:
@@ -69,6 +70,10 @@ def marks(origin: Origin, strategy: str) -> dict[str, str]:
 
 
 def text_seal(text: str) -> str:
+    """Databricks keeps a query from its first token to its last, without the comments around it."""
+    if "--" in text or "/*" in text:
+        tokens = [token for token in _TOKEN.finditer(text) if token[1]]
+        text = text[tokens[0].start() : tokens[-1].end()] if tokens else ""
     return digest(text.strip().rstrip(";").rstrip())
 
 
