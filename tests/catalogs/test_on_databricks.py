@@ -126,3 +126,11 @@ def test_an_external_location_is_made_for_volumes_and_stays_with_them(no_spark):
     assert urls() == ["s3://copy-lake/dev", "s3://copy-lake/prod"]
     assert catalift("rollback", "--yes").code == 0
     assert urls() == ["s3://copy-lake/dev"]
+
+
+def test_a_query_on_the_target_that_only_reads_is_sent_as_it_is(no_spark):
+    no_spark.faults.fail("DROP", "PARSE_SYNTAX_ERROR")
+    on_target = "sql", "--on", "target", "--target", no_spark.address, "--json"
+    assert {"catalog": "prod"} in catalift(*on_target, "SHOW CATALOGS;").json
+    assert catalift(*on_target, "DROP CATALOG prod").code == 2
+    assert no_spark.statements == ["SHOW CATALOGS", "SELECT * FROM (\nDROP CATALOG prod\n)"]

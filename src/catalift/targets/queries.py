@@ -4,6 +4,7 @@ from contextlib import closing
 
 import duckdb
 
+from catalift.engines.statements import only_reads
 from catalift.model.catalog import Entry
 from catalift.model.errors import CataliftError, suggest
 from catalift.model.names import FullName
@@ -31,8 +32,9 @@ def _on_databricks(target: Target, query: str) -> Rows:
     from catalift.targets.databricks import Databricks
 
     assert isinstance(target, Databricks)
-    # As a subquery, it can only read.
-    return target.session.run(f"SELECT * FROM (\n{query.strip().rstrip(';')}\n)")
+    query = query.strip().rstrip(";")
+    # WITH may lead to an INSERT, and a subquery can only read.
+    return target.session.run(query if only_reads(query) else f"SELECT * FROM (\n{query}\n)")
 
 
 class Relations:
