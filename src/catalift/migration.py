@@ -100,6 +100,8 @@ class Migration:
         parts, listed = tables_named(only), read_grants(Path(grants)) if grants else None
         with store.locked(self.state) as db:
             last, source = recall(db), self._ends.open_source()
+            if listed is not None and split_source(source.address):
+                raise FatalError("A file of grants does not apply to a catalog's copy", "Plan with --copy-grants")
             served = source if isinstance(source, EngineSource) else None
             found = checked_mounts(served.mounts()) if served and "tables" in parts else {}
             mounts = found | self._mounts or places.mounts(db, source.address)

@@ -134,3 +134,9 @@ def test_a_query_on_the_target_that_only_reads_is_sent_as_it_is(no_spark):
     assert {"catalog": "prod"} in catalift(*on_target, "SHOW CATALOGS;").json
     assert catalift(*on_target, "DROP CATALOG prod").code == 2
     assert no_spark.statements == ["SHOW CATALOGS", "SELECT * FROM (\nDROP CATALOG prod\n)"]
+
+
+def test_a_file_of_grants_is_refused_for_a_catalog(no_spark, estate):
+    write(estate.root / "g.csv", "principal,action_type,database,table\nann@x,DENIED_SELECT,db,t\n")
+    ended = catalift("migrate", *flags(no_spark), "--grants", estate.root / "g.csv", "--yes")
+    assert (ended.code, "--copy-grants" in ended.err) == (2, True)
