@@ -214,8 +214,9 @@ class Migration:
     def status(self) -> Status:
         """Where every object stands. It can be read while a plan runs."""
         with store.opened(self.state, create=False) as db:
-            source = self._ends.source_identity()
-            return Status(source, recall(db).target, objects.statuses(db, source or ""))
+            source, target = self._ends.source_identity(), recall(db).target
+            found = objects.statuses(db, source or "") + objects.failed_access(db, source or "", target)
+            return Status(source, target, found)
 
     def reconcile(
         self,

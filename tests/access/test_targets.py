@@ -171,7 +171,11 @@ def test_a_refused_grant_stops_no_table_and_no_other_principal(folder, monkeypat
     result = folder.migration.apply(folder.plan("ghost@x,SELECT,db,pay", "zoe@x,SELECT,db,pay"))
     assert [item.reason for item in result.failed] == ["for ghost@x: no such user"]
     assert folder.permissions(".db.pay").grants == {"zoe@x": ("SELECT",)}
-    assert folder.estate.states() == {"db.open": "verified", "db.pay": "verified"}
+    tables = {"db.open": "verified", "db.pay": "verified"}
+    assert folder.estate.states() == tables | {result.failed[0].name: "failed"}
+    assert catalift("status", "--state", folder.estate.state).code == 1
+    folder.migrate("zoe@x,SELECT,db,pay")
+    assert folder.estate.states() == tables
 
 
 def test_a_grant_that_is_not_stored_is_a_failure(folder, monkeypatch):

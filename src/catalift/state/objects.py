@@ -75,3 +75,13 @@ def forget_outcome(db: sqlite3.Connection, source: str, target: str, status: Obj
 def set_outcomes(db: sqlite3.Connection, source: str, by_target: Iterable[tuple[str, Outcome]]) -> None:
     rows = ((source, target, outcome.status.step, as_json(outcome)) for target, outcome in by_target)
     db.executemany("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", rows)
+
+
+def failed_access(db: sqlite3.Connection, source: str, target: str | None) -> tuple[ObjectStatus, ...]:
+    """The grants, revokes and owners that failed in the last run. They are no objects of the source."""
+    rows = db.execute(
+        "SELECT step, detail FROM journal WHERE event = 'failed' AND kind IN ('grant', 'revoke', 'owner')"
+        " AND run = (SELECT max(id) FROM runs WHERE source = ? AND target = ?) ORDER BY step",
+        (source, target),
+    )
+    return tuple(ObjectStatus(step, "access", state="failed", reason=cause) for step, cause in rows)
