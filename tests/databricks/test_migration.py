@@ -112,6 +112,9 @@ def test_a_folder_that_would_give_other_rows_is_not_left_registered(databricks, 
     assert databricks.unity.below("table", ("hourly",)) == []
     migration.apply(migration.plan(copy=True))
     assert [item.reason for item in migration.status().objects] == ["has the source's 1 row"]
+    databricks.statements.clear()
+    assert migration.reconcile().matches
+    assert any("hive_metastore" in statement for statement in databricks.statements)
     assert ("upgraded_to", REDACTED_BY_SPARK) in databricks.sql("SHOW TBLPROPERTIES hive_metastore.dbx_stray.t")
 
 

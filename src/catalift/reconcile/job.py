@@ -37,6 +37,7 @@ def run(
         else:
             pairs = [replace(p, label=request.label or "") for p in migrated.pairs(request.selection, setup, options)]
             pairs = _with_own_outputs(pairs)
+        pairs = [replace(p, source=migrated.routed(p.source), target=migrated.routed(p.target)) for p in pairs]
         publish = publisher(runner.places, setup.results) if setup.results else None
         with store.opened(state) as db:
             result = runner.run(pairs, on_progress)

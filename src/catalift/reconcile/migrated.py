@@ -17,6 +17,7 @@ from catalift.sql.quoting import spark_name
 from catalift.state import objects, snapshots, store
 from catalift.state.memory import recall
 from catalift.targets import Target
+from catalift.workspace.addresses import Address, is_databricks
 
 OpenTarget = Callable[[str | None], AbstractContextManager[Target]]
 
@@ -30,6 +31,7 @@ class Migrated:
         self._targets: dict[str, Target] = {}
         with store.opened(state, create=False) as db:
             self._last = recall(db)
+        self._place, self._catalog = split_source(self._last.source or "") or (self._last.source or "", HIVE_CATALOG)
 
     @cached_property
     def _tables(self) -> dict[str, Table]:
@@ -48,11 +50,27 @@ class Migrated:
                 self._targets[address] = self._stack.enter_context(self._open_target(address or None))
             return self._targets[address]
 
+    def _is_in_source(self, parts: Sequence[str]) -> bool:
+        name = ".".join(parts).lower()
+        return len(parts) < 3 or (parts[0].lower() == self._catalog.lower() and name not in self._copies)
+
+    def routed(self, ref: Ref) -> Ref:
+        """After a migration to Databricks, its warehouse reads the tables that it has names for."""
+        target = self._last.target_as_given or self._last.target or ""
+        if ref.address or ref.is_path or not is_databricks(target):
+            return ref
+        parts = [part for part, _ in spelling.name_parts(ref.name)]
+        if not self._is_in_source(parts):
+            return Ref(ref.name, target)
+        table = self._tables.get(".".join(parts[-2:]).lower())
+        if table is None or table.unregistered or not is_databricks(self._place):
+            return ref
+        is_there = Address.parse(self._place).host == Address.parse(self._last.target or "").host
+        return Ref(spark_name(*table.full_name), target if is_there else self._place)
+
     def lookup(self, address: str, parts: Sequence[str]) -> Table:
         name = ".".join(parts)
-        _, catalog = split_source(self._last.source or "") or ("", HIVE_CATALOG)
-        in_source = len(parts) < 3 or (parts[0].lower() == catalog.lower() and name.lower() not in self._copies)
-        if address == self._last.source or (not address and in_source):
+        if address == self._last.source or (not address and self._is_in_source(parts)):
             return self._in_inventory(".".join(parts[-2:]))
         if scheme_of(address) == "thrift":
             raise CataliftError(f"{address} has not been assessed", f"Run catalift assess --source {address} first")
