@@ -3,6 +3,7 @@ import pytest
 from catalift.targets.script import statements
 from tests.catalogs.conftest import texts, write
 from tests.databricks.files import folder_of
+from tests.databricks.unity import METASTORE
 from tests.databricks.workspace import databricks_workspace
 from tests.support import catalift
 
@@ -140,3 +141,12 @@ def test_a_file_of_grants_is_refused_for_a_catalog(no_spark, estate):
     write(estate.root / "g.csv", "principal,action_type,database,table\nann@x,DENIED_SELECT,db,t\n")
     ended = catalift("migrate", *flags(no_spark), "--grants", estate.root / "g.csv", "--yes")
     assert (ended.code, "--copy-grants" in ended.err) == (2, True)
+
+
+def test_the_preflight_asks_for_a_catalog_s_storage_and_counts_everyone_as_an_owner(no_spark):
+    metastore = no_spark.unity.get("metastore", (METASTORE,))
+    metastore.update(owner="account users", storage_root=None)
+    ended = catalift("migrate", *flags(no_spark)[:4], "--catalog", "new", "--yes")
+    assert (ended.code, no_spark.statements) == (2, [])
+    assert "CREATE CATALOG new MANAGED LOCATION" in ended.err
+    assert "lacks" not in ended.err.replace("Databricks lacks", "")

@@ -48,6 +48,7 @@ class Unity:
         """Whether the caller needs privileges. Otherwise it may do everything, but holds no grant that says so."""
         self.attached = True
         self.held["metastore"][METASTORE,] = {"metastore_id": METASTORE, "name": "main", "owner": ME}
+        self.held["metastore"][METASTORE,]["storage_root"] = MANAGED
 
     def get(self, kind: str, name: Name) -> dict:
         for above in self.lineage(kind, name):

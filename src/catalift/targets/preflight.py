@@ -39,7 +39,11 @@ def obstacles(target: Databricks, plan: Plan) -> list[Obstacle]:
     if not (assignment and assignment.get("metastore_id")):
         return [Obstacle(f"{target.workspace.host} has no metastore", "Ask an account admin to assign one")]
     needs = _privileges_needed(plan, assignment["metastore_id"])
-    found = [*_uncovered(target, plan, needs), *_missing_credentials(target, plan, needs)]
+    found = [
+        *_homeless_catalogs(target, plan),
+        *_uncovered(target, plan, needs),
+        *_missing_credentials(target, plan, needs),
+    ]
     me = target.workspace.call("GET", "/api/2.0/preview/scim/v2/Me")
     with ThreadPoolExecutor(_THREADS) as pool:
         return found + [o for o in pool.map(lambda on: _lacking(target, me, on, needs[on]), sorted(needs)) if o]
@@ -63,6 +67,17 @@ def _privileges_needed(plan: Plan, metastore: str) -> dict[_Securable, set[str]]
             needs["catalog", step.made.catalog].add("USE CATALOG")
             needs["schema", schema] |= {"USE SCHEMA", f"CREATE {step.made.kind.upper()}"}
     return needs
+
+
+def _homeless_catalogs(target: Databricks, plan: Plan) -> Iterator[Obstacle]:
+    """A new metastore has no storage of its own, and then refuses a catalog that names none."""
+    catalogs = [step.id for step in plan.steps if isinstance(step, CreateCatalog)]
+    if catalogs and not (target.rest.find("metastore_summary") or {}).get("storage_root"):
+        for catalog in catalogs:
+            yield Obstacle(
+                f"The metastore has no storage for a new catalog, such as {catalog}",
+                f"Create it in Catalog Explorer, or with CREATE CATALOG {spark_name(catalog)} MANAGED LOCATION 'URL'",
+            )
 
 
 def _uncovered(target: Databricks, plan: Plan, needs: dict[_Securable, set[str]]) -> Iterator[Obstacle]:
@@ -100,7 +115,7 @@ def _missing_credentials(target: Databricks, plan: Plan, needs: dict[_Securable,
 def _lacking(target: Databricks, me: Any, securable: _Securable, wanted: set[str]) -> Obstacle | None:
     kind, name = securable
     user = me["userName"]
-    selves = {user.lower(), *(group.get("display", "").lower() for group in me.get("groups") or ())}
+    selves = {user.lower(), "account users", *(group.get("display", "").lower() for group in me.get("groups") or ())}
     try:
         info = target.rest.find(
             *(("metastore_summary",) if kind == "metastore" else (f"{kind}s".replace("_", "-"), name))
