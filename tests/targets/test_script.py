@@ -1,9 +1,17 @@
 import re
 
+import pytest
 from msgspec.structs import replace
 
+from catalift.model.catalog import DATABRICKS, Held, Holdings, Origin
+from catalift.model.inventory import Inventory
+from catalift.model.names import FullName, Selection
 from catalift.model.objects import Column, Table
-from catalift.model.steps import ObjectStep
+from catalift.model.plans import Choices
+from catalift.model.steps import CopyTable, ObjectStep
+from catalift.plan.destination import Destination
+from catalift.plan.naming import Naming
+from catalift.plan.planner import make_plan
 from catalift.targets.script import statements
 from tests.support import ID, catalift, spark_rows, view
 
@@ -56,3 +64,14 @@ def test_the_statements_that_spark_shares_with_databricks_run_there(estate, spar
             assert spark.catalog.getTable(f"script_target.{step.target.name}").description == HOSTILE
     assert spark_rows(spark.table("script_target.copied")) == spark_rows(spark.table("script.copied"))
     assert [spark.table(f"script_target.{name}").count() for name in ("serde", "v")] == [3, 1]
+
+
+@pytest.mark.parametrize(("serde", "copiers"), [(None, [False]), (SERDE, [])])
+def test_catalift_never_writes_into_the_storage_of_a_managed_copy(serde, copiers):
+    table = Table("db", "t", ID, format="parquet", serde=serde, managed=True, location="s3://lake/t")
+    name, choices = FullName("main", "db", "t"), Choices(catalog="main")
+    held = Held(name, "s3://unity/tables/1", origin=Origin.of("thrift://hive", table), copied=True, managed=True)
+    to = Destination(DATABRICKS, "databricks://", "s3://copies", Holdings(entries={name: held}), is_foreign=True)
+    inventory = Inventory("thrift://hive", 1, Selection(), (), (table,), (), ())
+    plan = make_plan(inventory, choices, Naming.of(choices, DATABRICKS, None), to)
+    assert [step.by_catalift for step in plan.steps if isinstance(step, CopyTable)] == copiers

@@ -66,11 +66,13 @@ def _choose_copier(draft: Draft, table: Table, to: Destination) -> None:
     """Databricks makes the copies that it can read exactly. catalift makes the others, and must reach their files."""
     schemes = set(map(locations.scheme_of, table.places))
     if to.rules.reads is None:
-        exact = table.format == "delta" or (to.storage is None and table.serde is None and not table.mismatch)
+        exact = table.format == "delta" or (_has_no_folder(draft, to) and table.serde is None and not table.mismatch)
         draft.by_catalift = draft.strategy in COPIES and draft.by_path and not (exact and schemes <= to.rules.governs)
     if not draft.by_catalift:
         return
-    if beyond := next((place for place in table.places if locations.scheme_of(place) not in files.SCHEMES), None):
+    if draft.held and draft.held.managed:
+        draft.block("its copy is a managed table, which Databricks can no longer make from it", "Roll it back first")
+    elif beyond := next((place for place in table.places if locations.scheme_of(place) not in files.SCHEMES), None):
         problem = unreachable(beyond)
         draft.block(problem.cause, problem.fix)
     elif table.unread:
@@ -150,7 +152,12 @@ def place(drafts: list[Draft], inventory: Inventory, to: Destination) -> None:
 def _is_managed_by_target(draft: Draft, to: Destination) -> bool:
     if isinstance(draft.source, Volume):
         return to.rules.reads is None
-    return not draft.by_catalift and (draft.held.managed if draft.held and draft.held.copied else to.storage is None)
+    return not draft.by_catalift and _has_no_folder(draft, to)
+
+
+def _has_no_folder(draft: Draft, to: Destination) -> bool:
+    """A copy stays where it is, whatever --storage says by now."""
+    return draft.held.managed if draft.held and draft.held.copied else to.storage is None
 
 
 def _block_shared_places(copies: list[Draft]) -> None:
