@@ -274,3 +274,11 @@ def test_steps_and_their_dependencies_grow_in_step_with_the_tables():
         return sum(1 + len(step.after) for step in world.plan(owner="o@x").steps)
 
     assert size(200) <= 2 * size(100)
+
+
+def test_a_table_is_not_replaced_while_a_grant_on_it_is_being_revoked():
+    world = sales("ann@x USAGE sales", "ann@x SELECT sales.pay")
+    world.migrate()
+    world.grants = rules("ann@x USAGE sales")
+    (replacing,) = (step for step in world.plan().steps if step.id == "main.sales.pay")
+    assert "revoke on table main.sales.pay" in replacing.after

@@ -22,9 +22,12 @@ def with_access(making: Sequence[Step], wanted: Mapping[Asset, Permissions], sta
     busy = {above for step in making for above in _containers(step.id.split("."))} if standing.owner_only else set()
     revokes = top_down(list(_revokes(wanted, standing, busy)))
     if revokes:
-        # A new table must not inherit a grant that is on its way out.
-        ids = {revoke.id for revoke in revokes}
-        making = [replace(step, after=(*step.after, *revokes_above(step.id.split("."), ids))) for step in making]
+        # A new table must not inherit a grant that is on its way out, nor a replaced one have it put back.
+        ids, own = {revoke.id for revoke in revokes}, {revoke.asset.step: (revoke.id,) for revoke in revokes}
+        making = [
+            replace(step, after=(*step.after, *revokes_above(step.id.split("."), ids), *own.get(step.id, ())))
+            for step in making
+        ]
     if not standing.owner_only and (bare := set(filter(None, map(remade, making)))):
         # A script must give again what Databricks takes from a replaced object.
         standing = replace(standing, permissions={a: p for a, p in standing.permissions.items() if a not in bare})
