@@ -70,6 +70,14 @@ def test_json(compare, parquet, text):
     assert not compare(text("b.json", row.replace('"a"', '"b"')), target).matches
 
 
+@pytest.mark.parametrize("number", ["0.123456789012345678", "1" * 45, '{"deep": [-12345678901234567.89]}'])
+def test_a_json_number_that_would_be_rounded_is_refused(compare, text, number):
+    fits = text("a.jsonl", '{"a": 0.10000000000000001, "b": 9223372036854775807, "c": "0.123456789012345678"}')
+    assert compare(fits, fits).matches
+    with pytest.raises(CataliftError, match=r"would be rounded\. Write it in quotes"):
+        compare(text("b.jsonl", f'{{"a": {number}}}'), fits)
+
+
 @pytest.mark.parametrize(
     ("name", "content"), [("a.csv", b"id,s\n1,caf\xe9\n"), ("a.csv", "id,s\n1,a\n2,b,c\n3,d\n"), ("a.json", "{")]
 )

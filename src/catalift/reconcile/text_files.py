@@ -17,6 +17,7 @@ _TEXT_FILE = re.compile(r".*\.(?:csv|tsv|json|jsonl|ndjson)(?:\.gz|\.zst)?", re.
 _GLOB = re.compile(r"[*?\[]")
 # Left to guess, the reader skips lines that it takes for comments or for a preamble.
 _CSV = "header = true, all_varchar = true, allow_quoted_nulls = false, quote = '\"', comment = '', skip = 0"
+_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 _UNTYPED = Scalar("untyped")
 
 
@@ -40,7 +41,8 @@ def text_side(connection: duckdb.DuckDBPyConnection, path: Path) -> Side | None:
     except CataliftError as error:
         raise CataliftError(
             f"{path} cannot be read: {'its lines do not form a table' if 'sniffing' in error.cause else error.cause}",
-            "It must be UTF-8. In CSV, the first line names the columns, and all lines have them all and end alike",
+            error.fix
+            or "It must be UTF-8. In CSV, the first line names the columns, and all lines have them all and end alike",
         ) from error
 
 
@@ -57,12 +59,23 @@ def _json(connection: duckdb.DuckDBPyConnection, common: str) -> Side:
     found = embedded.describe(connection, guess)
     with embedded.explained():
         spelt = connection.sql(guess).types
+        if "DOUBLE" in str(spelt):
+            _refuse_rounding(connection, common)
     columns, declared = [], []
     for column, kind in zip(found, spelt, strict=True):
         is_text = kinds.name_of(column.type) in {*kinds.INSTANTS, "time", "string", "other"}
         columns.append(Typed(column.name, _UNTYPED, "text") if is_text else column)
         declared.append(f"{string(column.name)}: {string('VARCHAR' if is_text else str(kind))}")
     return Side(f"FROM read_json({common}, columns = {{{', '.join(declared)}}})", tuple(columns))
+
+
+def _refuse_rounding(connection: duckdb.DuckDBPyConnection, common: str) -> None:
+    """A number with more digits than any double is written with would equal its neighbours."""
+    numbers = f"regexp_extract_all(regexp_replace(json, {string(_JSON_STRING)}, '', 'g'), '[0-9][0-9.]{{17,}}')"
+    too_long = "length(trim(replace(n, '.', ''), '0')) > 17 AND (n LIKE '%.%' OR TRY_CAST(n AS BIGINT) IS NULL)"
+    query = f"SELECT n FROM (SELECT unnest({numbers}) AS n FROM read_json_objects({common})) WHERE {too_long} LIMIT 1"
+    if found := connection.execute(query).fetchone():
+        raise CataliftError(f"it holds the number {found[0][:60]}, which would be rounded", "Write it in quotes")
 
 
 def _files(path: Path) -> list[Path]:
