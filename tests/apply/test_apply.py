@@ -9,6 +9,8 @@ from deltalake import DeltaTable, write_deltalake
 from msgspec.structs import replace
 
 from catalift import CataliftError
+from catalift.model.catalog import Entry, Origin
+from catalift.model.names import FullName
 from catalift.model.objects import Column, Partition
 from catalift.storage import files
 from tests.support import ID, contents, url, view, write_parquet
@@ -248,3 +250,13 @@ def test_optimize_reaches_earlier_copies_and_stays_on(estate):
             "delta.autoOptimize.autoCompact": "true",
             "delta.autoOptimize.optimizeWrite": "true",
         }
+
+
+def test_another_migrations_copy_on_storage_out_of_reach_is_no_obstacle(estate):
+    estate.table("db.t")
+    theirs = Entry(FullName("other", "db", "t"), "table", ID, format="delta", location="s3://theirs/t")
+    with estate.migration().open_target() as target:
+        target.create_catalog("other")
+        target.create_schema("other", "db", None, {})
+        target.create(theirs.sealed(Origin("hive_metastore.db.t", "elsewhere", "long ago"), "convert"))
+    assert estate.migrate().ok

@@ -57,7 +57,7 @@ def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
             )
     else:
         session.run(f"SELECT 1 FROM {name} LIMIT 1")
-    return Proof(f"has the source's {text.count(len(found), 'column')} and its files")
+    return Proof(f"has the source's {text.count(len(found), 'column')} and its folder")
 
 
 def _copy(step: CopyTable, session: Session, cursor: duckdb.DuckDBPyConnection) -> Proof:

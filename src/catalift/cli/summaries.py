@@ -162,6 +162,9 @@ def show_status(screen: Screen, status: Status, everything: bool) -> None:
         return
     screen.table([("from", status.source), ("to", status.target or "no target yet")])
     screen.line()
+    if not status.objects:
+        screen.line("The last snapshot holds no objects.")
+        return
     if everything or len(status.objects) <= _LISTED:
         ordered = sorted(status.objects, key=lambda item: _STATES.index(item.state))
         rows = (

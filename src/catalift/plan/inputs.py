@@ -1,13 +1,13 @@
 """Gathers what the planner decides from: the inventory, the mapping file and what the target holds."""
 
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from catalift.model import locations
-from catalift.model.catalog import DATABRICKS, Rules
+from catalift.model.catalog import DATABRICKS, Origin, Rules
 from catalift.model.errors import FatalError, suggest
 from catalift.model.inventory import Inventory
 from catalift.model.names import Selection, tagged
@@ -58,9 +58,8 @@ def plan_for(
         foreign = on_databricks and not _is_in_workspace(source, target.address)
         on_spark = not foreign if on_databricks else on_spark
         # Databricks may keep copies where this machine cannot look, unless it is catalift that makes them.
-        holdings = read_holdings(
-            target, storage, folders=foreign or not on_databricks, also=new_places(inventory, choices)
-        )
+        folders, also = foreign or not on_databricks, new_places(inventory, choices)
+        holdings = read_holdings(target, storage, folders=folders, also=also, is_ours=_made_from(inventory))
         destination = Destination(rules, target.address, storage, holdings, outcomes, on_spark, foreign)
     if target and destination.holdings:
         recorded = undos.recorded(db, source, target.address)
@@ -75,6 +74,11 @@ def plan_for(
     if choices.credential and rules.reads is None:
         return with_locations(plan, _external_locations(target), choices.credential)
     return plan
+
+
+def _made_from(inventory: Inventory) -> Callable[[Origin], bool]:
+    tables = {table.key: table for table in inventory.tables}
+    return lambda origin: origin.key in tables and Origin.of(inventory.source, tables[origin.key]).same_as(origin)
 
 
 def _external_locations(target: Target | None) -> Collection[str]:

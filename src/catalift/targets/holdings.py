@@ -1,6 +1,6 @@
 """Reads all that a plan must know of a target, so that the planner itself asks nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -16,10 +16,18 @@ from catalift.targets import Target
 _READERS = 4
 
 
-def read_holdings(target: Target, storage: str | None, *, folders: bool = True, also: Iterable[str] = ()) -> Holdings:
+def read_holdings(
+    target: Target,
+    storage: str | None,
+    *,
+    folders: bool = True,
+    also: Iterable[str] = (),
+    is_ours: Callable[[Origin], bool] = lambda _: False,
+) -> Holdings:
     """Every catalog is read, since a path may not overlap that of a table in any of them.
 
-    ``also`` has the places for copies that are not under ``storage``.
+    ``also`` has the places for copies that are not under ``storage``. Of the copies that are registered, only this
+    migration's are looked at, since another's may be on storage that cannot be reached from here.
     """
     catalogs = target.catalogs()
     schemas = [(catalog, schema) for catalog in catalogs for schema in target.schemas(catalog)]
@@ -33,7 +41,7 @@ def read_holdings(target: Target, storage: str | None, *, folders: bool = True, 
                     entries[name] = held if held.name == name else Held(held.name, held.location)
     if not folders:
         return Holdings(frozenset(catalogs), frozenset(schemas), entries)
-    copies = {held.location for held in entries.values() if held.copied and held.location}
+    copies = {h.location for h in entries.values() if h.copied and h.location and h.origin and is_ours(h.origin)}
     candidates = sorted(copies | _folders(storage) | set(also))
     used = {folder: holder for found in files.spread(_claim_in, candidates, candidates) for folder, holder in found}
     return Holdings(frozenset(catalogs), frozenset(schemas), entries, used)
