@@ -27,6 +27,7 @@ from catalift.sources.formats import HIVE_FORMATS
 STORAGE = {"orc": "USING orc", "csv": "USING csv", "text": "STORED AS TEXTFILE"}
 JOBS = (*STORAGE, "delta", "parquet", "sync")
 FILES_TO_SYNC = 100
+TURNS = 3
 
 
 def migrate(metastore, folder):
@@ -80,7 +81,7 @@ class Bench:
     def conversion(self, format):
         folder = self.root / format
         self.spark.sql(f"CREATE TABLE bench.{format} {STORAGE[format]} LOCATION '{folder}' AS SELECT * FROM lineitem")
-        return self.row(format, self.sparks(f"bench.{format}"), None)
+        return self.row(format, self.sparks(f"bench.{format}"), self.ours(format, format))
 
     def file_copy(self, format, gigabytes):
         """The table repeats the generated file until it has that size."""
@@ -90,13 +91,19 @@ class Bench:
             shutil.copyfile(seed, folder / f"part-{number}.parquet")
         if format == "delta":
             self.spark.sql(f"CONVERT TO DELTA parquet.`{folder}` NO STATISTICS")
-        plain = seconds_of(lambda: shutil.copytree(folder, self.root / "plain"))
-        shutil.rmtree(self.root / "plain")
-        return self.row(format, self.sparks(f"{format}.`{folder}`"), plain)
+        # Writing gigabytes is now and then several times slower, so the two take turns and the best of each counts.
+        plain, ours, copy = [], [], self.root / f"{format}-copy"
+        for _ in range(TURNS):
+            shutil.rmtree(copy, ignore_errors=True)
+            plain.append(seconds_of(lambda: shutil.copytree(folder, copy)))
+            shutil.rmtree(copy)
+            ours.append(self.ours(format, format))
+        best = min(ours, key=lambda figures: figures[0])
+        return self.row(format, self.sparks(f"{format}.`{folder}`"), best, min(plain))
 
-    def row(self, format, spark, plain):
+    def row(self, format, spark, ours, plain=None):
         size = sum(file.stat().st_size for file in (self.root / format).rglob("*") if file.is_file())
-        copied, verified, timing = self.ours(format, format)
+        copied, verified, timing = ours
         for name in (format, f"{format}-copy"):
             shutil.rmtree(self.root / name)
         figures = [f"{value:.2f}" for value in (copied, verified, timing.seconds, timing.cpu_seconds)]
