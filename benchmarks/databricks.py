@@ -122,7 +122,11 @@ def main() -> None:
                 timing = run(*command, "--json", ok=(0, 1))
                 found = json.loads(timing.output)
                 assert found["grants" if only == "grants" else "tables"] == len(served) * sizes.tables
-                assert {finding["code"] for finding in found["findings"]} <= {"unreadable-grants", "managed"}
+                assert {finding["code"] for finding in found["findings"]} <= {
+                    "unreadable-grants",
+                    "managed",
+                    "dbfs-root",
+                }
                 note(what, served, timing.seconds, f"{timing.cpu_seconds:.1f}")
 
             serve("parquet", sample)

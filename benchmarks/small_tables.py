@@ -84,8 +84,9 @@ def main():
         }
         with unity_catalog() as unity:
             token = {"CATALIFT_UC_TOKEN": unity.token}
-            timing = migrate("main", unity.url, "--storage", root / "copies", env=token)
-            timings["`catalift migrate` into Unity Catalog, just started, with authorization"] = timing.seconds
+            for name, when in ("cold", "just started"), ("warm", "once warm"):
+                timing = migrate(name, unity.url, "--storage", root / "copies", env=token)
+                timings[f"`catalift migrate` into Unity Catalog with authorization, {when}"] = timing.seconds
         peer = spark_seconds_per_table(root, arguments.sample) * arguments.tables
     rows = [(f"Warm Spark on 8 threads, not verified; scaled from {arguments.sample} tables", f"{peer:.1f}", "")]
     rows += [(job, f"{seconds:.2f}", f"{peer / seconds:.0f}x") for job, seconds in timings.items()]

@@ -1,5 +1,7 @@
 """The command line: thin commands over ``Migration``, and one handler for the errors that they raise."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -14,6 +16,8 @@ from catalift.model.errors import CataliftError
 from catalift.model.plans import ObstructedError
 from catalift.model.secrets import redact
 from catalift.model.text import one_line
+
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -58,6 +62,9 @@ def _catalift(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 if all is well, 1 for differences and for failed or blocked objects, and 2 if it could not run."""
+    # Libraries and inventories are long-lived objects, which the collector would walk over and over, and again at exit.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console or a log in a narrow encoding has no tick or arrow.
         sys.stdout.reconfigure(errors="replace")
