@@ -82,4 +82,7 @@ def test_what_only_spark_can_read_is_blocked_without_it_and_copied_with_it(spark
     assert plain.sql("SELECT sum(id) FROM main.only_spark.remote", on="target").values == [(1,)]
     plain.assess("only_spark")
     assert (plain.plan().steps, plain.status().counts) == ((), {"verified": 4})
+    spark.sql("INSERT INTO only_spark.filled VALUES (2, 8)")
+    plain.assess("only_spark")
+    assert plain.status().counts == {"verified": 3, "stale": 1}
     assert plain.rollback().ok

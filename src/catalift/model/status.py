@@ -71,6 +71,8 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
     """The newest snapshot at the time."""
     shape: str = ""
     """A digest of its columns."""
+    problem: str | None = None
+    """What the source had even then, which the engine got past. Only another problem shows a change."""
     behind: str = ""
     """Why it is stale, as of the last snapshot that looked for its source."""
 
@@ -91,7 +93,9 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
             return True
         if not isinstance(relation, Table | Volume) or snapshot <= self.snapshot:
             return False
-        return bool(relation.problem) or (copied and relation.data_version not in (None, self.data_version))
+        if relation.problem not in (None, self.problem):
+            return True
+        return copied and relation.data_version not in (None, self.data_version)
 
 
 def migrated(outcomes: Iterable[Outcome]) -> dict[tuple[str, str], ObjectStatus]:

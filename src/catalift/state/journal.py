@@ -6,6 +6,7 @@ import threading
 from msgspec.structs import replace
 
 from catalift.model.digest import digest
+from catalift.model.objects import Table, Volume
 from catalift.model.plans import Plan, Rollback
 from catalift.model.status import COPIES, ObjectStatus, Outcome, Proof, State, definition_of
 from catalift.model.steps import AccessStep, CreateView, ObjectStep, Step, Undo, UnmarkedStep, undo_of
@@ -94,4 +95,5 @@ class Journal:
         definition = definition_of(step.source, status.strategy in COPIES)
         version = step.reads if isinstance(step, CreateView) else proof.data_version
         shape = digest(step.source.columns) if isinstance(step, ObjectStep) else ""
-        return Outcome(status, definition, version, self._snapshot, shape)
+        problem = step.source.problem if isinstance(step.source, Table | Volume) else None
+        return Outcome(status, definition, version, self._snapshot, shape, problem)
