@@ -92,7 +92,7 @@ class Azure(Remote):
             if isinstance(blob, BlobPrefix) or _marks_folder(blob):
                 yield location
             else:
-                yield File(location, blob.size, int(blob.last_modified.timestamp()) * 10**9)
+                yield _as_file(location, blob)
 
     def _is_folder(self, key: str) -> bool:
         """An empty one is listed only beside its neighbours, where its name sorts first."""
@@ -104,7 +104,7 @@ class Azure(Remote):
             blob = key_of(location) and self._container.get_blob_client(key_of(location)).get_blob_properties()
             if not blob or _marks_folder(blob):
                 raise FileNotFoundError
-            return File(location, blob.size, int(blob.last_modified.timestamp()) * 10**9)
+            return _as_file(location, blob)
 
     def upload(self, stream: IO[bytes], key: str, exclusive: bool) -> None:
         self._container.upload_blob(key, stream, length=size_of(stream), overwrite=not exclusive)
@@ -133,6 +133,10 @@ class Azure(Remote):
             for folder in sorted({location, *folders} - used - {self.root}, reverse=True):
                 with suppress(FileNotFoundError, DeniedError):
                     self.remove(folder)
+
+
+def _as_file(location: str, blob: Any) -> File:
+    return File(location, blob.size, int(blob.last_modified.timestamp()) * 10**9)
 
 
 def _marks_folder(blob: Any) -> bool:
