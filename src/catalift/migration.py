@@ -229,13 +229,13 @@ class Migration:
         on_progress: Callable[[ObjectStatus], None] = _ignore,
     ) -> Result:
         """Runs a plan, by default ``plan_again()``, and verifies each step. An object that fails is in the result."""
-        from catalift.apply import runs
+        from catalift.apply import checks, runs
 
         plan = plan or self.plan_again()
         self.check(plan)
         with store.locked(self.state) as db, self.open_target(self._ends.target_address or plan.target) as target:
             if not isinstance(plan, Rollback):
-                runs.check(db, plan, target, preflight=preflight)
+                checks.check(db, plan, target, preflight=preflight)
                 with store.transaction(db):
                     self._ends.remember(db, plan)
                     objects.adopt(db, plan)
@@ -249,7 +249,7 @@ class Migration:
 
         With ``code_only`` the tables stay, and only the workspace's code gets their names in Hive back.
         """
-        from catalift.plan.inputs import rollback_for
+        from catalift.plan.rollback_inputs import rollback_for
 
         with store.opened(self.state, create=False) as db, self.open_target() as target:
             return rollback_for(db, self._ends.open_source(), target, Selection.of(include, exclude), code_only)
@@ -266,11 +266,11 @@ class Migration:
 
     def obstacles(self, plan: Plan) -> list[Obstacle]:
         """Every privilege, location and credential that Databricks lacks for a plan, and what SYNC would refuse."""
-        from catalift.apply import runs
+        from catalift.apply import checks
 
         self.check(plan)
         with self.open_target() as target:
-            return runs.obstacles(target, plan, dry_run=True)
+            return checks.obstacles(target, plan, dry_run=True)
 
     def groups(
         self,
@@ -405,8 +405,8 @@ class Migration:
         with store.locked(self.state) as db:
             source = ends.source_identity() or ends.open_source().address
             with ends.open_target() if ends.target_address else nullcontext() as target:
-                storage, on_spark = ends.storage_for(target), ends.engine is not None
-                plan = plan_for(db, source, target, storage, choices, ends.source_token, on_spark)
+                storage, has_engine = ends.storage_for(target), ends.engine is not None
+                plan = plan_for(db, source, target, storage, choices, ends.source_token, has_engine)
             with store.transaction(db):
                 ends.remember(db, plan, choices=choices)
                 keep(db, source, plan, choices.wave)

@@ -25,6 +25,21 @@ def test_globs(include, exclude, chosen):
     )
 
 
+@pytest.mark.parametrize(
+    ("include", "exclude", "whole"),
+    [
+        ((), (), "hr sales"),
+        ("s*", (), "sales"),
+        ("hr.*, sales.o*", (), "hr"),
+        ("sales.?", (), ""),
+        ((), "sales.tmp_*", "hr"),
+        ((), "*.tmp_*", ""),
+    ],
+)
+def test_which_schemas_are_selected_whole(include, exclude, whole):
+    assert list(filter(Selection.of(include, exclude).has_all, ("hr", "sales"))) == whole.split()
+
+
 @pytest.mark.parametrize("text", ["/a/b", "file:/a/b/", "FILE:///a//b", "file:/a/c/../b/."])
 def test_a_location_has_one_spelling(text):
     assert locations.normalize(text) == "file:///a/b"

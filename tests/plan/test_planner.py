@@ -14,8 +14,8 @@ from catalift.model.objects import Column, Function, Partition, Schema, Table, V
 from catalift.model.plans import Choices
 from catalift.plan.destination import Destination
 from catalift.plan.naming import Naming
+from catalift.plan.places import Places
 from catalift.plan.planner import make_plan
-from catalift.plan.tables import Places
 from catalift.targets.unity import UnityCatalog
 from tests.support import ID, view
 

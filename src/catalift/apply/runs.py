@@ -10,14 +10,12 @@ from catalift.apply.actions import action_for
 from catalift.apply.left_over import failed_schemas, left_over
 from catalift.apply.scheduler import Scheduler
 from catalift.apply.workshop import Workshop
-from catalift.model.plans import Obstacle, ObstructedError, Plan
+from catalift.model.plans import Plan
 from catalift.model.results import Result
 from catalift.model.status import ObjectStatus, State
 from catalift.model.steps import Step
-from catalift.plan.access.inputs import check_access
-from catalift.plan.inputs import check_current
 from catalift.state.journal import Journal
-from catalift.targets import Registry, Target
+from catalift.targets import Target
 
 if TYPE_CHECKING:
     from catalift.engines.sessions import SparkLike
@@ -64,22 +62,3 @@ def run(
         granted,
         left_over(plan, journal),
     )
-
-
-def obstacles(target: Target, plan: Plan, *, dry_run: bool = False) -> list[Obstacle]:
-    """Only Databricks can be asked beforehand."""
-    if isinstance(target, Registry) or not plan.steps:
-        return []
-    from catalift.targets import preflight
-    from catalift.targets.databricks import Databricks
-
-    assert isinstance(target, Databricks)
-    return preflight.obstacles(target, plan) + (preflight.dry_runs(target, plan) if dry_run else [])
-
-
-def check(db: sqlite3.Connection, plan: Plan, target: Target, *, preflight: bool) -> None:
-    """Refuses a plan that is out of date, or that the target would stop halfway."""
-    check_current(db, plan)
-    check_access(db, plan, target)
-    if preflight and (found := obstacles(target, plan)):
-        raise ObstructedError(found)

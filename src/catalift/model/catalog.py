@@ -196,6 +196,10 @@ class Rules(msgspec.Struct, frozen=True):
     longest_key: int = 255
     """Of a column's name or a property's key."""
 
+    @property
+    def is_databricks(self) -> bool:
+        return self.reads is None
+
 
 DATABRICKS = Rules(
     # Spark puts a variable's value in place of ${...}, even in a quoted name.

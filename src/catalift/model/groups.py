@@ -7,6 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 
 from catalift.model.acls import Entries, Levels
+from catalift.model.graphs import reached
 from catalift.model.status import ObjectStatus, State
 
 SYSTEM_GROUPS = frozenset({"users", "admins", "account users"})
@@ -90,13 +91,10 @@ class Census(msgspec.Struct, frozen=True):
 
     def within(self, id: str) -> set[str]:
         """The ids of a group's members at any depth, groups included."""
-        found: set[str] = set()
-        waiting = [id]
-        while waiting:
-            if group := self.groups.get(waiting.pop()):
-                waiting += set(group.members) - found
-                found.update(group.members)
-        return found
+        return set(reached(self._members(id), self._members))
+
+    def _members(self, id: str) -> tuple[str, ...]:
+        return self.groups[id].members if id in self.groups else ()
 
     def name_holders(self) -> dict[str, str]:
         """The ids of the groups in the workspace, by their names in any case."""

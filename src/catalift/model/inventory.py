@@ -10,7 +10,7 @@ from catalift.model.access import Grant, Principal, UnreadGrants
 from catalift.model.errors import FatalError, suggest
 from catalift.model.estate import Unread
 from catalift.model.names import HIVE_CATALOG, Selection
-from catalift.model.objects import Function, HiveObject, Model, Schema, Table, View, Volume
+from catalift.model.objects import Function, HiveObject, Model, Schema, Table, Unmarked, View, Volume
 from catalift.model.readiness import Changes
 from catalift.model.runs import TO_REPAIR, Task
 
@@ -80,6 +80,11 @@ class Inventory(msgspec.Struct, frozen=True):
     @property
     def relations(self) -> list[Table | View]:
         return [*self.tables, *self.views]
+
+    @property
+    def movable(self) -> list[Table | View | Unmarked]:
+        """Every object of a kind that migrates."""
+        return [*self.relations, *self.functions, *self.volumes]
 
 
 class FormatCount(msgspec.Struct, frozen=True):

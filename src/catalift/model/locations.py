@@ -7,7 +7,7 @@ literal: ``%2F`` in it is three characters of a folder's name.
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from urllib.parse import quote, unquote
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -106,6 +106,11 @@ def ancestors(location: str) -> Iterator[str]:
     while (cut := location.rfind("/", root)) >= 0:
         location = location[:cut]
         yield location
+
+
+def enclosing(location: str, folders: Container[str]) -> str | None:
+    """The nearest of the folders that is the location or holds it."""
+    return next((folder for folder in (location, *ancestors(location)) if folder in folders), None)
 
 
 def partition_folder(column: str, value: str | None) -> str:

@@ -83,11 +83,19 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def may_have(self, schema: str) -> bool:
         """False when nothing in the schema can be selected, so that it need not be read."""
-        whole = tuple(glob for glob in self.exclude if glob.partition(".")[2] in ("", "*"))
-        if whole and _matcher(whole).match(f"{schema}."):
-            return False
-        schemas = tuple(glob.partition(".")[0] for glob in self.include)
-        return not schemas or _matcher(schemas).match(f"{schema}.") is not None
+        return not _takes_all(self.exclude, schema) and (not self.include or _reaches(self.include, schema))
+
+    def has_all(self, schema: str) -> bool:
+        """Whether the globs select whatever the schema may hold."""
+        return not _reaches(self.exclude, schema) and (not self.include or _takes_all(self.include, schema))
+
+
+def _reaches(globs: tuple[str, ...], schema: str) -> bool:
+    return bool(globs and _matcher(tuple(glob.partition(".")[0] for glob in globs)).match(f"{schema}."))
+
+
+def _takes_all(globs: tuple[str, ...], schema: str) -> bool:
+    return _reaches(tuple(glob for glob in globs if glob.partition(".")[2] in ("", "*")), schema)
 
 
 def _globs(typed: str | Iterable[str]) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ def admit(inventory: Inventory, selection: Selection, naming: Naming, to: Destin
     # A mark in Unity Catalog tells of the migration that brought the object there, not of this one.
     heeds_marks = not inventory.is_unity
     marked = {schema.name for schema in inventory.schemas if _has_skip_mark(schema.properties)}
-    items: list[InSchema] = [*inventory.relations, *inventory.functions, *inventory.volumes, *inventory.models]
+    items: list[InSchema] = [*inventory.movable, *inventory.models]
     drafts = [Draft(item, item.key) for item in items]
     for draft in drafts:
         item = draft.source
@@ -89,7 +89,7 @@ def _is_ours(held: Held, item: Table | View, source: str, to: Destination) -> bo
     # On Databricks, pointing and marking are two statements, and a run can end between them.
     begun = to.outcomes.get(str(held.name))
     unfinished = begun is not None and begun.status.state != "verified" and begun.status.strategy == "point"
-    return unfinished and to.rules.reads is None and isinstance(item, Table) and held.location == item.location
+    return unfinished and to.rules.is_databricks and isinstance(item, Table) and held.location == item.location
 
 
 def _too_long(item: Table | View, rules: Rules) -> str | None:

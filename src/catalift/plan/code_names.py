@@ -63,14 +63,10 @@ def migrated(
         elif status.kind in ("table", "view"):
             waiting[key] = why
     _, assessed = snapshots.latest(db, source, "tables") or (0, Selection())
-    whole = {name: home for name, (home, *others) in homes.items() if home and not others and _has_all(assessed, name)}
+    # A schema that was assessed in part may hold tables that the inventory knows nothing of.
+    whole = {name: home for name, (home, *others) in homes.items() if home and not others and assessed.has_all(name)}
     names = Names(tables=tables, schemas=whole, waiting=waiting, mounts=places.mounts(db, source))
     return replace(names, table_paths=_by_folder(db, source, names)) if tables else names
-
-
-def _has_all(selection: Selection, schema: str) -> bool:
-    """Otherwise the schema may hold tables that the inventory knows nothing of."""
-    return selection.has(schema, "*") and not (selection.exclude and Selection(selection.exclude).may_have(schema))
 
 
 def _by_folder(db: sqlite3.Connection, source: str, names: Names) -> dict[str, FullName]:

@@ -17,7 +17,7 @@ from catalift.plan.admission import NOT_SELECTED
 from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.plan.naming import Naming
-from catalift.plan.tables import Places, source_places
+from catalift.plan.places import Places, source_places
 from catalift.plan.unmarked import check_name
 from catalift.sql.membership import with_account_groups
 from catalift.sql.views import ViewText, analyse, analyse_routine
@@ -147,7 +147,7 @@ class Definitions:
         """Databricks has system, shared and federated catalogs, which are not read. It resolves their names itself."""
         holdings = self._to.holdings
         listed = holdings is not None and name.catalog in holdings.catalogs
-        return self._inventory.is_unity and self._to.rules.reads is None and not listed
+        return self._inventory.is_unity and self._to.rules.is_databricks and not listed
 
 
 def _made(source: Function, name: FullName, body: ViewText, text: str, defaults: Iterator[str]) -> Function:

@@ -44,6 +44,10 @@ class Draft:
     def goes(self) -> bool:
         return self.strategy not in ("blocked", "skip")
 
+    def has_no_folder(self, storage: str | None) -> bool:
+        """Whether its copy is a managed one. A copy stays where it is, whatever --storage says by now."""
+        return self.held.managed if self.held and self.held.copied else storage is None
+
     def choose(self, strategy: Strategy, because: str) -> None:
         self.strategy, self.reason = strategy, because
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -28,7 +28,8 @@ def _folder_of(item: ObjectStatus, storage: str | None) -> str | None:
 
 def with_locations(plan: Plan, existing: Collection[str], credential: str) -> Plan:
     """The plan, starting with the external locations that its steps need beyond the ``existing`` URLs."""
-    places = {step.id: place for step in plan.steps if (place := step_location(step)) and not _above(place, existing)}
+    needed = {step.id: place for step in plan.steps if (place := step_location(step))}
+    places = {step: place for step, place in needed.items() if not locations.enclosing(place, existing)}
     folders = {item.step: _folder_of(item, plan.storage) for item in plan.to_do}
     made = {
         place.url: CreateLocation(
@@ -36,15 +37,9 @@ def with_locations(plan: Plan, existing: Collection[str], credential: str) -> Pl
         )
         for place in _around([folders.get(step) or place for step, place in places.items()], existing)
     }
-    steps = (
-        replace(step, after=(*step.after, made[url].id)) if (url := _above(places.get(step.id, ""), made)) else step
-        for step in plan.steps
-    )
+    first = {step: made[url].id for step, place in places.items() if (url := locations.enclosing(place, made))}
+    steps = (replace(step, after=(*step.after, first[step.id])) if step.id in first else step for step in plan.steps)
     return replace(plan, steps=(*made.values(), *steps))
-
-
-def _above(place: str, urls: Container[str]) -> str | None:
-    return next((folder for folder in (place, *locations.ancestors(place)) if folder in urls), None) if place else None
 
 
 def _around(folders: list[str], existing: Collection[str]) -> Iterator[ExternalLocation]:

@@ -1,13 +1,14 @@
 """Plans a rollback: what the journal says was made, dependants first, and nothing that is someone else's."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from catalift.model import locations
 from catalift.model.catalog import Held, Holdings, seal_of
+from catalift.model.graphs import reached
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
 from catalift.model.plans import Rollback
@@ -15,7 +16,7 @@ from catalift.model.status import ObjectStatus
 from catalift.model.steps import DropCatalog, DropEntry, DropLocation, DropSchema, DropUnmarked, Undo
 from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
-from catalift.plan.tables import Places, registered_places, source_places
+from catalift.plan.places import Places, registered_places, source_places
 from catalift.plan.unmarked import with_parents
 from catalift.plan.users_of_files import copy_of
 
@@ -44,7 +45,7 @@ def plan_rollback(
     asked = [name for name, drop in made.items() if selection.has(*drop.key.split(".", 1))]
     spared = Selection(exclude=selection.exclude)
     removable = {name for name, drop in made.items() if spared.has(*drop.key.split(".", 1))}
-    chosen = _with_readers(asked, readers, removable)
+    chosen = reached(asked, lambda name: filter(removable.__contains__, readers[name]))
     guard = _Guard(inventory, holdings, in_use)
     refusals = {name: refusal for name in chosen if (refusal := guard.refusal(made[name]) or kept.get(name))}
     _keep_what_is_read(chosen, readers, graph, refusals)
@@ -54,20 +55,8 @@ def plan_rollback(
         if name not in refusals
     ]
     statuses = (_status(made[name], refusals.get(name), to) for name in sorted(chosen))
-    steps = with_revokes([*drops, *_containers(undos, drops, holdings, to.rules.reads is None)], undos, chosen)
+    steps = with_revokes([*drops, *_containers(undos, drops, holdings, to.rules.is_databricks)], undos, chosen)
     return Rollback(inventory.source, to.address, None, inventory.snapshot, tuple(statuses), (), steps)
-
-
-def _with_readers(
-    asked: list[FullName], readers: dict[FullName, list[FullName]], removable: set[FullName]
-) -> dict[FullName, None]:
-    chosen, waiting = dict.fromkeys(asked), list(asked)
-    while waiting:
-        for reader in readers[waiting.pop()]:
-            if reader in removable and reader not in chosen:
-                chosen[reader] = None
-                waiting.append(reader)
-    return chosen
 
 
 _Refusal = tuple[str, str]
@@ -109,7 +98,7 @@ class _Guard:
 
 
 def _keep_what_is_read(
-    chosen: dict[FullName, None],
+    chosen: Collection[FullName],
     readers: dict[FullName, list[FullName]],
     graph: dict[FullName, Held],
     refusals: dict[FullName, _Refusal],

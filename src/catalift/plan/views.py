@@ -1,7 +1,8 @@
 """Which views and SQL functions can go, and in which order."""
 
-from collections import defaultdict, deque
 from collections.abc import Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 from catalift.model.digest import digest
 from catalift.model.errors import CataliftError
@@ -48,18 +49,14 @@ def _repair(draft: Draft) -> str:
 
 def _in_order(reads: dict[str, list[str]]) -> list[str]:
     """Parents first. What lies on or behind a cycle is left out."""
-    waiting = {key: len(parents) for key, parents in reads.items()}
-    readers = defaultdict(list)
+    sorter, order = TopologicalSorter[str](dict.fromkeys(reads, ())), list[str]()
     for key, parents in reads.items():
-        for parent in parents:
-            readers[parent].append(key)
-    ready, order = deque(key for key, count in waiting.items() if not count), []
-    while ready:
-        order.append(ready.popleft())
-        for reader in readers[order[-1]]:
-            waiting[reader] -= 1
-            if not waiting[reader]:
-                ready.append(reader)
+        sorter.add(key, *parents)
+    with suppress(CycleError):
+        sorter.prepare()
+    while ready := sorter.get_ready():
+        order += ready
+        sorter.done(*ready)
     return order
 
 

@@ -5,15 +5,13 @@ from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.plan.unmarked import check_name
 
+_MANAGED, _EXTERNAL = "is managed, so its files are copied", "is external, so only its new place is registered"
+
 
 def choose_strategies(drafts: list[Draft]) -> None:
     for draft in drafts:
         if isinstance(draft.source, Volume) and draft.goes:
-            managed, external = (
-                "is managed, so its files are copied",
-                "is external, so only its new place is registered",
-            )
-            draft.choose("volume", managed if draft.source.managed else external)
+            draft.choose("volume", _MANAGED if draft.source.managed else _EXTERNAL)
 
 
 def settle(drafts: list[Draft], to: Destination) -> list[Draft]:

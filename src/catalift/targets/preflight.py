@@ -90,7 +90,7 @@ def _uncovered(target: Databricks, plan: Plan, needs: dict[_Securable, set[str]]
     known |= target.external_locations()
     outside: dict[str, int] = defaultdict(int)
     for place in places:
-        above = next((folder for folder in (place, *locations.ancestors(place)) if folder in known), None)
+        above = locations.enclosing(place, known)
         if above is None:
             outside[place.rpartition("/")[0]] += 1
         elif name := known[above]:

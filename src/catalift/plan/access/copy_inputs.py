@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from catalift.model.errors import FatalError
 from catalift.model.inventory import Inventory
 from catalift.model.names import split_source
-from catalift.model.objects import Table, Unmarked, View
 from catalift.model.permissions import Asset
 from catalift.model.plans import Choices
 from catalift.plan.access import reasons
@@ -20,13 +19,15 @@ def with_source_permissions(
     standing: Standing, inventory: Inventory, choices: Choices, target: Target | None, token: str | None
 ) -> Standing:
     """They are read for each plan, since a grant that has been revoked must not be copied."""
+    if not (inventory.is_unity and choices.copy_grants):
+        return standing
     if not (standing.enforced or choices.accept_wider_access):
         raise FatalError(f"Grants cannot be copied, as {reasons.NOT_ENFORCED.reason}", reasons.NOT_ENFORCED.fix)
-    items: list[Table | View | Unmarked] = [*inventory.relations, *inventory.functions, *inventory.volumes]
+    selected = (item for item in inventory.movable if choices.selection.has(item.schema, item.name))
     assets = [
         Asset("catalog", (inventory.catalog,)),
         *(Asset("schema", (schema.catalog, schema.name)) for schema in inventory.schemas),
-        *(Asset(item.kind, item.full_name) for item in items if choices.selection.has(item.schema, item.name)),
+        *(Asset(item.kind, item.full_name) for item in selected),
     ]
     place, _ = split_source(inventory.source) or ("", "")
     with closing(open_target(place, token)) as source:

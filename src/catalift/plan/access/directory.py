@@ -5,10 +5,11 @@ A group counts as one of its own members. That member stands for whoever joins i
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 
 from catalift.model.access import EVERYONE, Principal
+from catalift.model.graphs import reached
 
 ALL_USERS = frozenset({EVERYONE, "account users"})
 _ACCOUNT = re.compile(r".+@.+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -23,8 +24,8 @@ class Directory:
         for group, members in self._members.items():
             for member in members:
                 self._groups[member].append(group)
-        self.members = cache(lambda name: _closure([name], lambda group: self._members.get(group, ())))
-        self._identities = cache(lambda name: _closure([name, *ALL_USERS], lambda one: self._groups.get(one, ())))
+        self.members = cache(lambda name: reached([name], lambda group: self._members.get(group, ())))
+        self._identities = cache(lambda name: reached([name, *ALL_USERS], lambda one: self._groups.get(one, ())))
         self._is_open = cache(lambda name: any(map(self._hides_members, self.members(name))))
 
     def key(self, name: str) -> str:
@@ -68,12 +69,3 @@ class Directory:
 def is_account(name: str) -> bool:
     """Whether it is an e-mail address or an application id, as users and service principals on Databricks are."""
     return _ACCOUNT.fullmatch(name.lower()) is not None
-
-
-def _closure(start: list[str], step: Callable[[str], Iterable[str]]) -> frozenset[str]:
-    found = set(start)
-    while start:
-        new = set(step(start.pop())) - found
-        found |= new
-        start += new
-    return frozenset(found)

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from catalift.model.catalog import Holdings
 from catalift.model.errors import FatalError
 from catalift.model.inventory import Inventory
-from catalift.model.objects import InSchema
 from catalift.model.permissions import Asset, Permissions
 from catalift.model.plans import Choices, Plan
 from catalift.model.steps import (
@@ -83,8 +82,7 @@ def _made(recorded: list[Undo]) -> frozenset[str]:
 
 def _assets(holdings: Holdings, inventory: Inventory, naming: Naming, choices: Choices) -> list[Asset]:
     """The catalogs that the plan uses, all their schemas, and all that is in the schemas that it uses."""
-    items: list[InSchema] = [*inventory.relations, *inventory.functions, *inventory.volumes]
-    selected = (item for item in items if choices.selection.has(item.schema, item.name))
+    selected = (item for item in inventory.movable if choices.selection.has(item.schema, item.name))
     used = {name[:2] for item in selected if (name := naming.of_object(item.schema, item.name))}
     used |= {(catalog, schema) for catalog, schema, _ in schemas_of(inventory, choices, naming)}
     catalogs = {catalog for catalog, _ in used} & holdings.catalogs

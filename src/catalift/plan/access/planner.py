@@ -18,7 +18,7 @@ from catalift.plan.access.rulebook import CREATE, SELECT, USAGE, Rulebook
 from catalift.plan.access.schemas import SchemaAccess
 from catalift.plan.access.standing import OWNERSHIP, USE_CATALOG, Standing
 from catalift.plan.access.steps import with_access
-from catalift.plan.access.subjects import Site, by_catalog, covers, find_sites, subject_of
+from catalift.plan.access.subjects import Site, by_catalog, find_sites, subject_of
 from catalift.plan.access.view_owners import ViewOwners
 from catalift.plan.access.wishes import Wishes
 from catalift.plan.drafts import Draft
@@ -82,7 +82,7 @@ class AccessPlanner:
         self._wishes.cover(catalog)
         schemas = []
         for site in sites:
-            whole = all(covers(self._inventory.selection, source) for source in site.sources)
+            whole = all(map(self._inventory.selection.has_all, site.sources))
             made = str(site.asset) in ours
             schemas.append(SchemaAccess(site, self._judge, self._wishes, self._ledger, ours=made, whole=whole))
             schemas[-1].settle()

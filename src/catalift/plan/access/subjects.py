@@ -9,7 +9,7 @@ from typing import Literal
 from catalift.model.access import OWN, Securable
 from catalift.model.catalog import Holdings
 from catalift.model.inventory import Inventory
-from catalift.model.names import FullName, Selection
+from catalift.model.names import FullName
 from catalift.model.permissions import Asset
 from catalift.plan.access.rulebook import Rulebook
 from catalift.plan.access.standing import asset_of
@@ -84,14 +84,6 @@ def by_catalog(sites: Iterable[Site]) -> dict[Asset, list[Site]]:
     for site in sites:
         catalogs[Asset("catalog", site.asset.parts[:1])].append(site)
     return catalogs
-
-
-def covers(selection: Selection, schema: str) -> bool:
-    """Whether it has all that the schema holds."""
-    excluding = Selection(include=tuple(glob.partition(".")[0] for glob in selection.exclude))
-    whole = Selection(include=tuple(glob for glob in selection.include if glob.partition(".")[2] in ("", "*")))
-    included = not selection.include or (bool(whole.include) and whole.may_have(schema))
-    return included and not (selection.exclude and excluding.may_have(schema))
 
 
 def _trace_views(subjects: dict[FullName, Subject], drafts: list[Draft], rules: Rulebook) -> None:

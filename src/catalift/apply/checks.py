@@ -1,0 +1,44 @@
+"""What refuses a plan before any of it runs."""
+
+import sqlite3
+
+from catalift.model.errors import FatalError
+from catalift.model.names import tagged
+from catalift.model.plans import Obstacle, ObstructedError, Plan
+from catalift.model.status import definition_of
+from catalift.model.steps import CopyTable, ObjectStep, UnmarkedStep
+from catalift.plan.access.inputs import check_access
+from catalift.state import snapshots
+from catalift.targets import Registry, Target
+
+
+def check(db: sqlite3.Connection, plan: Plan, target: Target, *, preflight: bool) -> None:
+    """Refuses a plan that is out of date, or that the target would stop halfway."""
+    _check_current(db, plan)
+    check_access(db, plan, target)
+    if preflight and (found := obstacles(target, plan)):
+        raise ObstructedError(found)
+
+
+def obstacles(target: Target, plan: Plan, *, dry_run: bool = False) -> list[Obstacle]:
+    """Only Databricks can be asked beforehand."""
+    if isinstance(target, Registry) or not plan.steps:
+        return []
+    from catalift.targets import preflight
+    from catalift.targets.databricks import Databricks
+
+    assert isinstance(target, Databricks)
+    return preflight.obstacles(target, plan) + (preflight.dry_runs(target, plan) if dry_run else [])
+
+
+def _check_current(db: sqlite3.Connection, plan: Plan) -> None:
+    """Refuses a saved plan that would take the target back to what the source no longer is."""
+    if snapshots.newest(db) <= plan.snapshot or (inventory := snapshots.load(db, plan.source)) is None:
+        return
+    current = {tagged(item.key, item.kind): item for item in inventory.movable}
+    for step in (step for step in plan.steps if isinstance(step, ObjectStep | UnmarkedStep)):
+        was, copied = step.source, isinstance(step, CopyTable)
+        if inventory.selection.has(was.schema, was.name):
+            item = current.get(tagged(was.key, was.kind))
+            if item is None or definition_of(item, copied) != definition_of(was, copied):
+                raise FatalError(f"{was.key} has changed in the source since this plan was made", "Run plan again")

@@ -1,0 +1,79 @@
+"""Looks at a target, for all that a plan or a rollback must know of it."""
+
+import sqlite3
+from collections.abc import Callable
+
+from catalift.model.catalog import Holdings, Origin
+from catalift.model.inventory import Inventory
+from catalift.model.plans import Choices
+from catalift.model.steps import DropUnmarked, Undo
+from catalift.plan.access.inputs import read_standing
+from catalift.plan.audit import audited
+from catalift.plan.catalog_copy import new_places
+from catalift.plan.destination import Destination
+from catalift.plan.naming import Naming
+from catalift.state import objects, undos
+from catalift.targets import Target
+from catalift.targets.holdings import read_holdings, with_dependencies, with_unmarked
+
+
+def read_destination(
+    db: sqlite3.Connection,
+    target: Target,
+    storage: str | None,
+    inventory: Inventory,
+    naming: Naming,
+    choices: Choices,
+    has_engine: bool,
+) -> Destination:
+    source, on_databricks = inventory.source, target.rules.is_databricks
+    is_foreign = on_databricks and not is_in_workspace(source, target.address)
+    recorded = undos.recorded(db, source, target.address)
+    # Databricks may keep copies where this machine cannot look, unless it is catalift that makes them.
+    folders, also = is_foreign or not on_databricks, new_places(inventory, choices)
+    holdings = read_holdings(target, storage, folders=folders, also=also, is_ours=_made_from(inventory))
+    holdings = _with_unmarked(holdings, target, inventory, recorded)
+    standing = read_standing(target, recorded, holdings, inventory, naming, choices)
+    outcomes = audited(db, source, target, holdings)
+    if standing.permissions:
+        # Who may use a view turns on what it reads, even where this plan does not select it.
+        holdings = with_dependencies(holdings, target, only_ours=True)
+    return Destination(
+        target.rules,
+        target.address,
+        storage,
+        holdings,
+        outcomes,
+        on_spark=not is_foreign if on_databricks else has_engine,
+        is_foreign=is_foreign,
+        standing=standing,
+        journalled={undo.id: undo for undo in recorded if isinstance(undo, DropUnmarked)},
+        metastore=target.metastore() if inventory.is_unity else None,
+    )
+
+
+def read_for_rollback(
+    db: sqlite3.Connection, target: Target, inventory: Inventory, recorded: list[Undo]
+) -> Destination:
+    holdings = with_dependencies(read_holdings(target, None, folders=False), target)
+    holdings = _with_unmarked(holdings, target, inventory, recorded)
+    return Destination(
+        target.rules, target.address, None, holdings, objects.outcomes(db, inventory.source, target.address)
+    )
+
+
+def _with_unmarked(holdings: Holdings, target: Target, inventory: Inventory, recorded: list[Undo]) -> Holdings:
+    """A migration that has no function or volume to make asks the target about none."""
+    has_made = any(isinstance(undo, DropUnmarked) for undo in recorded)
+    may_make = inventory.is_unity or any(function.routine for function in inventory.functions)
+    return with_unmarked(holdings, target) if has_made or may_make else holdings
+
+
+def _made_from(inventory: Inventory) -> Callable[[Origin], bool]:
+    tables = {table.key: table for table in inventory.tables}
+    return lambda origin: origin.key in tables and Origin.of(inventory.source, tables[origin.key]).same_as(origin)
+
+
+def is_in_workspace(source: str, target: str) -> bool:
+    host = target.rpartition("@")[2]
+    return source.partition("#")[0].endswith(f"@{host}")
