@@ -4,7 +4,7 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -24,37 +24,51 @@ from catalift.cli import (
     undoing,
 )
 from catalift.cli.failing import failures_reported
-from catalift.cli.listing import InOrder, Listing
+from catalift.cli.listing import Listing
 
 _ALLOCATIONS_PER_COLLECTION = 100_000
 
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "assess": migrating.assess,
+    "findings": readiness.findings,
+    "report": reporting.report,
+    "scope": scope.scope,
+    "groups": groups.app,
+    "plan": migrating.plan,
+    "apply": migrating.apply,
+    "migrate": migrating.migrate,
+    "status": looking.status,
+    "reconcile": reconcile.reconcile,
+    "lint": lint.lint,
+    "progress": readiness.progress,
+    "schedule": scheduling.schedule,
+    "rollback": undoing.rollback,
+    "sql": looking.sql,
+    "runs": runs.app,
+}
+"""In the order of a migration."""
+
+
+class _InOrder(Listing):
+    """Typer would put the commands that have commands of their own last."""
+
+    def list_commands(self, ctx: object) -> list[str]:
+        return list(_COMMANDS)
+
+
 app = typer.Typer(
-    cls=InOrder,
+    cls=_InOrder,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (
-    demo.demo,
-    migrating.assess,
-    readiness.findings,
-    scope.scope,
-    migrating.plan,
-    migrating.apply,
-    migrating.migrate,
-    looking.status,
-    undoing.rollback,
-    reconcile.reconcile,
-    lint.lint,
-    reporting.report,
-    readiness.progress,
-    scheduling.schedule,
-    looking.sql,
-):
-    app.command()(command)
-app.add_typer(groups.app, name="groups", cls=Listing)
-app.add_typer(runs.app, name="runs", cls=Listing)
+for name, command in _COMMANDS.items():
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name, cls=Listing)
+    else:
+        app.command(name)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,6 +1,5 @@
 """Every setting, with its type and its default, and what the library is given for them."""
 
-import inspect
 from typing import Annotated, Any
 
 import msgspec
@@ -9,36 +8,31 @@ from catalift.migration import DEFAULT_STATE, DEFAULT_WORKERS, Migration
 from catalift.model.code import LintSettings
 from catalift.model.crawling import Reach
 from catalift.model.groups import GroupSettings
+from catalift.model.plans import PlanOptions
 from catalift.model.scans import Scan
 from catalift.model.scope import ScopeOptions
 from catalift.reconcile.options import Setup
 from catalift.workspace.addresses import is_databricks
 
 
-class Settings(Scan, msgspec.Struct, frozen=True):
+class Settings(PlanOptions, msgspec.Struct, frozen=True):
     state: str = DEFAULT_STATE
     source: str | None = None
     target: str | None = None
     storage: str | None = None
     mounts: dict[str, str] = {}
-    catalog: str | None = None
-    catalogs: dict[str, str] = {}
-    mapping: str | None = None
-    workspace_name: str | None = None
-    copy: bool = False
-    to_delta: bool = False
-    optimize: bool = False
-    point_managed: bool = False
-    copy_exposed: bool = False
-    credential: str | None = None
+    scan_mounts: bool | None = None
+    scan_all_files: bool = False
+    include_mounts: str | list[str] = ""
+    include_paths_in_mount: str | list[str] = ""
+    exclude_paths_in_mount: str | list[str] = ""
+    default_table_owner: str | None = None
+    csv_header: bool | None = None
     engine: str | None = None
     preflight: bool = True
     grants: str | None = None
     source_catalog: str | None = None
     rewrite_location: str | list[str] | dict[str, str] = []
-    copy_grants: bool = False
-    owner: str | None = None
-    accept_wider_access: bool = False
     include: str | list[str] = ""
     exclude: str | list[str] = ""
     workers: Annotated[int, msgspec.Meta(ge=1, le=256)] = DEFAULT_WORKERS
@@ -58,14 +52,20 @@ class Settings(Scan, msgspec.Struct, frozen=True):
     lint: LintSettings = LintSettings()
 
     @property
+    def scan(self) -> Scan:
+        return Scan(**self._named(*Scan.__struct_fields__))
+
+    @property
     def reach(self) -> Reach:
-        return Reach(**{name: getattr(self, name) for name in Reach.__struct_fields__})
+        return Reach(**self._named(*Reach.__struct_fields__))
 
     @property
     def planning(self) -> dict[str, Any]:
         """The arguments of ``Migration.plan`` that are settings."""
-        taken = inspect.signature(Migration.plan).parameters
-        return {name: getattr(self, name) for name in self.__struct_fields__ if name in taken}
+        return self._named(*PlanOptions.__struct_fields__, "include", "exclude", "rewrite_location")
+
+    def _named(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
 
     def migration(self) -> Migration:
         return Migration(

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option
 
 from catalift.cli import options as o
+from catalift.cli.flag_sets import with_flag_sets
 from catalift.cli.screen import Screen
 from catalift.cli.settings import of_command
 from catalift.cli.stages import finish, finish_assess, make_plan, run_apply, run_assess, save
@@ -36,27 +37,10 @@ def assess(
     finish_assess(screen, run_assess(screen, settings, only or ()), settings.state)
 
 
+@with_flag_sets
 def plan(
     context: Context,
-    target: o.Target = None,
-    storage: o.Storage = None,
-    catalog: o.Catalog = None,
-    catalogs: o.Catalogs = None,
-    mapping: o.Mapping = None,
-    workspace_name: o.WorkspaceName = None,
-    copy: o.Copy = None,
-    to_delta: o.ToDelta = None,
-    optimize: o.Optimize = None,
-    point_managed: o.PointManaged = None,
-    rewrite_location: o.RewriteLocation = None,
-    copy_grants: o.CopyGrants = None,
-    credential: o.Credential = None,
-    owner: o.Owner = None,
-    accept_wider_access: o.AcceptWiderAccess = None,
-    copy_exposed: o.CopyExposed = None,
-    ucx_config: o.UcxConfig = None,
-    include: o.Include = None,
-    exclude: o.Exclude = None,
+    planning: o.Planning,
     out: o.Out = None,
     wave: Annotated[int | None, Option(metavar="N", help="Only what that wave's jobs use. See catalift scope.")] = None,
     fix_code: Annotated[
@@ -130,32 +114,16 @@ def apply(
     finish(screen, settings, run_apply(screen, settings, made, yes, everything))
 
 
+@with_flag_sets
 def migrate(
     context: Context,
+    *,
     source: o.Source = None,
     source_catalog: o.SourceCatalog = None,
     grants: o.Grants = None,
     mounts: o.Mounts = None,
     scan_mounts: o.ScanMounts = None,
-    target: o.Target = None,
-    storage: o.Storage = None,
-    catalog: o.Catalog = None,
-    catalogs: o.Catalogs = None,
-    mapping: o.Mapping = None,
-    workspace_name: o.WorkspaceName = None,
-    copy: o.Copy = None,
-    to_delta: o.ToDelta = None,
-    optimize: o.Optimize = None,
-    point_managed: o.PointManaged = None,
-    rewrite_location: o.RewriteLocation = None,
-    copy_grants: o.CopyGrants = None,
-    credential: o.Credential = None,
-    owner: o.Owner = None,
-    accept_wider_access: o.AcceptWiderAccess = None,
-    copy_exposed: o.CopyExposed = None,
-    ucx_config: o.UcxConfig = None,
-    include: o.Include = None,
-    exclude: o.Exclude = None,
+    planning: o.Planning,
     out: o.Out = None,
     yes: o.Yes = False,
     engine: o.Engine = None,

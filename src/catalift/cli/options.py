@@ -1,7 +1,7 @@
 """The flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from typer import Option
 
@@ -25,11 +25,6 @@ SourceCatalog = Annotated[
         help="Copy this catalog of the Unity Catalog that --source names. Default: of the target's own.",
     ),
 ]
-RewriteLocation = Annotated[
-    list[str] | None,
-    Option("--rewrite-location", metavar="OLD=NEW", help="New storage for a catalog's external objects. Repeatable."),
-]
-CopyGrants = Annotated[bool | None, Option("--copy-grants", help="Copy a source catalog's grants and owners too.")]
 Target = Annotated[
     str | None,
     Option(
@@ -37,10 +32,6 @@ Target = Annotated[
         metavar="ADDRESS",
         help="http(s)://HOST:PORT for Unity Catalog, databricks://[PROFILE], or a folder.",
     ),
-]
-Storage = Annotated[
-    str | None,
-    Option("--storage", metavar="URL", help="The folder or bucket for copies. A folder target holds its own."),
 ]
 Mounts = Annotated[
     list[str] | None,
@@ -52,7 +43,6 @@ ScanMounts = Annotated[
     bool | None,
     Option("--scan-mounts/--no-scan-mounts", help="Also find tables in the mounts that are not registered."),
 ]
-Catalog = Annotated[str | None, Option("--catalog", metavar="NAME", help="The catalog to migrate into.")]
 Catalogs = Annotated[
     list[str] | None, Option("--catalogs", metavar="SCHEMA=CATALOG", help="Another catalog for one schema. Repeatable.")
 ]
@@ -61,17 +51,6 @@ Mapping = Annotated[
 ]
 WorkspaceName = Annotated[
     str | None, Option("--workspace-name", metavar="NAME", help="Whose rows to use, if the mapping has several.")
-]
-Copy = Annotated[bool | None, Option("--copy/--no-copy", help="Copy tables that could be pointed at, too.")]
-ToDelta = Annotated[bool | None, Option("--to-delta/--no-to-delta", help="Convert every table that is not Delta.")]
-Optimize = Annotated[
-    bool | None, Option("--optimize/--no-optimize", help="Turn on auto compaction and optimized writes in copies.")
-]
-PointManaged = Annotated[
-    bool | None,
-    Option(
-        "--point-managed", help="Point at managed tables too. Dropping one in Hive then deletes the new one's files."
-    ),
 ]
 Engine = Annotated[
     str | None,
@@ -90,27 +69,67 @@ Only = Annotated[
 Grants = Annotated[
     str | None, Option("--grants", metavar="FILE", help="More grants and DENYs, as UCX exports them. CSV or Excel.")
 ]
-Owner = Annotated[
-    str | None, Option("--owner", metavar="PRINCIPAL", help="Owns all that is made. Default: the source's owners.")
-]
-AcceptWiderAccess = Annotated[
-    bool | None, Option("--accept-wider-access", help="Migrate even where the target itself lets more people in.")
-]
 Locations = Annotated[
     Literal["sql", "terraform"] | None,
     Option("--locations", help="Print the external locations that the tables need, in this language."),
-]
-Credential = Annotated[
-    str | None,
-    Option("--credential", metavar="NAME", help="Create missing external locations over this storage credential."),
 ]
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Save the plan as JSON, to review, diff and apply.")]
 All = Annotated[bool, Option("--all", help="List every object, however many there are.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Workers = Annotated[int | None, Option("--workers", metavar="N", help="Objects to migrate at once. Default: 4")]
-CopyExposed = Annotated[
-    bool | None,
-    Option("--copy-exposed", help="Copy the tables whose storage a mount, profile or service principal reaches."),
-]
 UcxConfig = Annotated[str | None, Option("--ucx-config", metavar="FILE", help="Take settings from UCX's config.yml.")]
 CodeOnly = Annotated[bool, Option("--code-only", help="Only take back what --fix-code changed, and keep the tables.")]
+
+
+class Planning(NamedTuple):
+    """Those of ``plan`` and ``migrate``. Each is a setting too."""
+
+    target: Target = None
+    storage: Annotated[
+        str | None,
+        Option("--storage", metavar="URL", help="The folder or bucket for copies. A folder target holds its own."),
+    ] = None
+    catalog: Annotated[str | None, Option("--catalog", metavar="NAME", help="The catalog to migrate into.")] = None
+    catalogs: Catalogs = None
+    mapping: Mapping = None
+    workspace_name: WorkspaceName = None
+    copy: Annotated[bool | None, Option("--copy/--no-copy", help="Copy tables that could be pointed at, too.")] = None
+    to_delta: Annotated[
+        bool | None, Option("--to-delta/--no-to-delta", help="Convert every table that is not Delta.")
+    ] = None
+    optimize: Annotated[
+        bool | None, Option("--optimize/--no-optimize", help="Turn on auto compaction and optimized writes in copies.")
+    ] = None
+    point_managed: Annotated[
+        bool | None,
+        Option(
+            "--point-managed",
+            help="Point at managed tables too. Dropping one in Hive then deletes the new one's files.",
+        ),
+    ] = None
+    rewrite_location: Annotated[
+        list[str] | None,
+        Option(
+            "--rewrite-location", metavar="OLD=NEW", help="New storage for a catalog's external objects. Repeatable."
+        ),
+    ] = None
+    copy_grants: Annotated[
+        bool | None, Option("--copy-grants", help="Copy a source catalog's grants and owners too.")
+    ] = None
+    credential: Annotated[
+        str | None,
+        Option("--credential", metavar="NAME", help="Create missing external locations over this storage credential."),
+    ] = None
+    owner: Annotated[
+        str | None, Option("--owner", metavar="PRINCIPAL", help="Owns all that is made. Default: the source's owners.")
+    ] = None
+    accept_wider_access: Annotated[
+        bool | None, Option("--accept-wider-access", help="Migrate even where the target itself lets more people in.")
+    ] = None
+    copy_exposed: Annotated[
+        bool | None,
+        Option("--copy-exposed", help="Copy the tables whose storage a mount, profile or service principal reaches."),
+    ] = None
+    ucx_config: UcxConfig = None
+    include: Include = None
+    exclude: Exclude = None

@@ -40,7 +40,7 @@ def schedule(
         raise FatalError("--pull, --push and --print do not go together", "Give one")
     daily = Daily(at=at, timezone=timezone, volume=settings.volume, cluster=cluster, package=package)
     assessment = settings.migration().daily(
-        daily, settings.include, settings.exclude, scan=settings, reach=settings.reach
+        daily, settings.include, settings.exclude, scan=settings.scan, reach=settings.reach
     )
     confirm = (lambda _: None) if yes else screen.confirm
     if printed == "cron" and as_json:

@@ -8,9 +8,9 @@ from typer import Context, Option
 
 from catalift.cli import options as o
 from catalift.cli.screen import Screen
-from catalift.cli.settings import of_command
+from catalift.cli.settings import given_for, of_command
 from catalift.cli.summaries.scope import show_scope
-from catalift.model.scope import NAME_FILTERS
+from catalift.model.scope import NAME_FILTERS, ScopeOptions
 
 _NAMES_HELP = f"Leave out jobs with these words in their names; '' for none. Default: {', '.join(NAME_FILTERS)}"
 
@@ -60,8 +60,7 @@ def scope(
     if settings.system_tables and not engine:
         # An engine that is set for copies may not reach this machine's folders.
         settings = replace(settings, engine=None)
-    flags = {name: context.params.get(name) for name in settings.scope.__struct_fields__}
-    options = replace(settings.scope, **{name: flag for name, flag in flags.items() if flag not in (None, (), [])})
+    options = replace(settings.scope, **given_for(ScopeOptions, context.params))
     migration = settings.migration()
     found = migration.scope(
         settings.workspace_id,

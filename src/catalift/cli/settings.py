@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +24,16 @@ _WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 def of_command(context: Context) -> Settings:
     """With those of the running command's flags that are settings."""
-    return load(**{name: value for name, value in context.params.items() if name in Settings.__struct_fields__})
+    return load(**context.params)
+
+
+def given_for(kind: type[msgspec.Struct], flags: Mapping[str, object]) -> dict[str, Any]:
+    """The flags that are fields of that kind. One that is None or an empty list was not given."""
+    return {name: flags[name] for name in kind.__struct_fields__ if flags.get(name) not in (None, [], ())}
 
 
 def load(**flags: object) -> Settings:
-    """A flag that is None or an empty list was not given."""
-    given = {name: value for name, value in flags.items() if value not in (None, [], ())}
+    given = given_for(Settings, flags)
     variables = {name: value for name in Settings.__struct_fields__ if (value := os.environ.get(_variable(name)))}
     own = _from_file()
     layers: list[tuple[dict[str, Any], Callable[[str], str]]]

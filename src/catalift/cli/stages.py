@@ -27,7 +27,7 @@ def run_assess(screen: Screen, settings: Settings, only: Iterable[str] = ()) -> 
             settings.exclude,
             only=only,
             grants=settings.grants,
-            scan=settings,
+            scan=settings.scan,
             lint=settings.lint,
             reach=settings.reach,
             on_progress=advance,

@@ -9,7 +9,9 @@ from catalift.model.status import COPIES, ObjectStatus
 from catalift.model.steps import Step
 
 
-class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
+class PlanOptions(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The choices that are settings too, and keywords of ``Migration.plan``, under the same names."""
+
     catalog: str | None = None
     catalogs: dict[str, str] = {}
     """By schema; ahead of ``catalog``."""
@@ -25,15 +27,18 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether to copy the tables whose storage can be reached around Unity Catalog."""
     credential: str | None = None
     """The storage credential over which Databricks gets the external locations that it lacks."""
-    selection: Selection = Selection()
     owner: str | None = None
     """Owns all that is made, in place of the source's owners."""
     accept_wider_access: bool = False
+    copy_grants: bool = False
+
+
+class Choices(PlanOptions, frozen=True):
+    selection: Selection = Selection()
     for_script: bool = False
     """Whether to plan every grant that Databricks takes, even those that the target does not."""
     rewrites: dict[str, str] = {}
     """For a catalog's copy: the new place for all that lies in each old one."""
-    copy_grants: bool = False
     fix_code: bool = False
     """Whether the workspace's notebooks, files, queries and dashboards get the new names too."""
     wave: int | None = None

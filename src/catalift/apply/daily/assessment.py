@@ -34,7 +34,7 @@ class DailyAssessment:
         self._state, self._daily = state, daily
         with store.opened(state, create=False) as db:
             _, last = snapshots.latest(db, source.partition("?")[0], "tables") or (0, selection)
-        self._asked = Refresh("", source, last if selection == Selection() else selection, scan.alone(), reach)
+        self._asked = Refresh("", source, last if selection == Selection() else selection, scan, reach)
 
     @property
     def _refresh(self) -> Refresh:
