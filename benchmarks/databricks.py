@@ -21,7 +21,7 @@ from tests.servers.spark import spark_server
 
 LATENCY = 0.05
 SAMPLE = 10
-"""Schemas, for what takes statements for each table."""
+"""Schemas that the peer is timed on."""
 _COLUMNS = ", ".join(f"tbl_{n} {kind}" for n, kind in enumerate(["bigint", "string", "date", "decimal(9,2)"] * 5))
 _ON_A_TABLE = ("DESCRIBE TABLE EXTENDED {}", "DESCRIBE DETAIL {}")
 _ON_A_SCHEMA = ("DESCRIBE SCHEMA EXTENDED {}", "SHOW USER FUNCTIONS IN {}", "SHOW TABLES IN {}")
@@ -134,14 +134,15 @@ def main() -> None:
             note("One DESCRIBE per table, 8 threads", sample, peer)
             assess("catalift, Parquet tables", "parquet", schemas, "tables,udfs", "parquet")
             assess("catalift, external Delta tables", "delta", schemas, "tables,udfs", "delta")
-            assess("catalift, managed Delta tables", "delta_managed", sample, "tables,udfs", "managed")
+            assess("catalift, managed Delta tables", "delta_managed", schemas, "tables,udfs", "managed")
+            assess("catalift, the same with their sizes", "delta_managed", schemas, "table_size,udfs", "sized")
             assess("catalift, grants alone", "parquet", schemas, "grants", "parquet")
 
     print(
         f"{total:,} tables of 20 columns in {sizes.schemas} schemas, with {LATENCY * 1000:.0f} ms added to each "
         "request.\nThe stand-in replays what real Spark answered for one table. No engine runs and nothing queues, so "
         "this measures\nround trips and the client, not a warehouse's own work. catalift's times are whole processes. "
-        "The peer is already\nstarted and keeps nothing. A sample is scaled up.\n"
+        "The peer is already\nstarted and keeps nothing. Its sample is scaled up.\n"
     )
     print_table(
         ["Method", "Tables timed", "Statements", "Seconds", "CPU seconds", f"Seconds for {total:,}", "Peer ÷ this"],

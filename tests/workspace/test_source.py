@@ -237,3 +237,32 @@ def test_a_managed_delta_table_costs_one_statement_and_its_old_clone_is_not_take
         databricks.sql("INSERT INTO dbx_sized.t VALUES (2)")
     migration.assess("dbx_sized")
     assert [status.state for status in migration.status().objects] == ["stale"]
+
+
+def test_tables_alone_take_no_statement_for_a_size_and_keep_the_last(databricks, databricks_spark, tmp_path):
+    databricks_spark.hive.conf.set(DELTA_IN_METASTORE, "true")
+    try:
+        databricks.sql(
+            "CREATE SCHEMA dbx_unsized",
+            "CREATE TABLE dbx_unsized.t PARTITIONED BY (Day) COMMENT 'Kept' TBLPROPERTIES ('team' = 'sales')"
+            " AS SELECT 1 AS Id, 2 AS Day",
+        )
+    finally:
+        databricks_spark.hive.conf.unset(DELTA_IN_METASTORE)
+    migration = Migration(databricks.address, databricks.address, state=tmp_path)
+
+    def assessed(only):
+        databricks.statements.clear()
+        migration.assess("dbx_unsized", only=only)
+        (table,) = migration.sql("SELECT * FROM tables").as_dicts()
+        sizes = migration.sql("SELECT size_in_bytes FROM table_size").values
+        return table, sizes, sum("dbx_unsized.t" in statement for statement in databricks.statements)
+
+    assert assessed("tables")[1:] == ([], 0)
+    assert [status.rows for status in migration.apply(migration.plan("main")).verified] == [1]
+    migration.apply(migration.plan_rollback())
+    table, [(size,)], statements = assessed("table_size")
+    assert (size > 0, statements) == (True, 1)
+    facts = migration.sql("SELECT count(*) FROM facts").values
+    assert assessed("tables") == (table, [(size,)], 0)
+    assert migration.sql("SELECT count(*) FROM facts").values == facts

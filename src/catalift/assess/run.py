@@ -18,6 +18,7 @@ from catalift.model.errors import CataliftError, FatalError
 from catalift.model.estate import Unread
 from catalift.model.inventory import (
     METASTORE_TABLES,
+    SIZES,
     WITH_CLUSTERS,
     WORKSPACE_TABLES,
     Assessment,
@@ -42,6 +43,7 @@ _UNREADABLE = {"tables": "unreadable", "grants": "unreadable-grants"}
 # A task that is repaired may bring objects that these have not seen.
 _FOLLOWS = {
     "tables": ("mounts",),
+    SIZES: ("tables",),
     "udfs": ("tables",),
     "grants": ("tables", "udfs"),
     "init_scripts": WITH_CLUSTERS,
@@ -183,7 +185,7 @@ class _Run:
             logging.getLogger("catalift").warning("The metastore was not read: %s", text.one_line(str(error)))
             self._failure = error
             self._unread += (Unread(id=name, table=name, cause=error.cause) for name in _BY_SQL if name in self._only)
-            crawled, found = self._metastore(self._only - {*_BY_SQL}, mounts)
+            crawled, found = self._metastore(self._only - {*_BY_SQL, SIZES}, mounts)
         if answers and not self._failure:
             # Whoever stops a later task and assesses again must not miss a DENY that has come since.
             answers.settle("grants")
@@ -222,7 +224,7 @@ class _Run:
                 request.selection,
                 recall(db, self._address).target,
                 self._on_progress,
-                [name for name in METASTORE_TABLES if name in only],
+                [name for name in (*METASTORE_TABLES, SIZES) if name in only],
                 self._listed,
                 mounts,
                 request.scan,

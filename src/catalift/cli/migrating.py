@@ -13,7 +13,7 @@ from catalift.cli.settings import of_command
 from catalift.cli.stages import finish, finish_assess, make_plan, run_apply, run_assess, save
 from catalift.cli.summaries.migration import show_obstacles, show_plan
 from catalift.model.errors import FatalError
-from catalift.model.inventory import COMPUTE_TABLES, METASTORE_TABLES
+from catalift.model.inventory import COMPUTE_TABLES, METASTORE_TABLES, SIZES
 from catalift.model.plans import Plan
 from catalift.model.text import count
 
@@ -140,7 +140,7 @@ def migrate(
     with settings.migration().open_target() as opened:
         opened.catalogs()
     # A plan needs the compute, to tell what bypasses Unity Catalog, and none of the workspace's slower tasks.
-    assessment = run_assess(screen, settings, (*METASTORE_TABLES, *COMPUTE_TABLES))
+    assessment = run_assess(screen, settings, (*METASTORE_TABLES, SIZES, *COMPUTE_TABLES))
     if lacking := next((task for task in assessment.tasks if (task.name, task.state) == ("tables", "failed")), None):
         raise FatalError(lacking.detail, "Nothing was migrated, since the tables were not read")
     screen.line()

@@ -16,6 +16,8 @@ from catalift.model.runs import TO_REPAIR, Task
 
 METASTORE_TABLES = ("tables", "udfs", "grants", "groups", "mounts")
 """``tables`` includes schemas, views and volumes."""
+SIZES = "table_size"
+"""No task of its own: it has ``tables`` ask for the sizes that cost a statement each."""
 WITH_CLUSTERS = ("jobs", "clusters", "pipelines", "submit_runs")
 COMPUTE_TABLES = (*WITH_CLUSTERS, "policies", "warehouses", "global_init_scripts", "init_scripts")
 WORKSPACE_TABLES = (*COMPUTE_TABLES, "dashboards", "queries", "workspace_objects", "permissions", "code")
@@ -23,7 +25,8 @@ INVENTORY_TABLES = (*METASTORE_TABLES, *WORKSPACE_TABLES)
 """The tasks of an assessment: the parts of the inventory that can be refreshed alone."""
 
 _MEANS = {name: (name,) for name in INVENTORY_TABLES} | {
-    **dict.fromkeys(("tables", "table_size", "external_locations"), ("tables", "mounts")),
+    **dict.fromkeys(("tables", "external_locations"), ("tables", "mounts")),
+    SIZES: ("tables", "mounts", SIZES),
     **{name: (name, "init_scripts") for name in WITH_CLUSTERS},
     "azure_service_principals": COMPUTE_TABLES,
 }

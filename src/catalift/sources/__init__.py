@@ -38,6 +38,10 @@ class EngineSource(Protocol):
         """With the options that say where SQL runs, which are no part of its identity."""
         ...
 
+    def unsized(self) -> Source:
+        """The same source, which leaves out a size where that alone would take a statement."""
+        ...
+
     def versioned(self, tables: Sequence[Table]) -> Iterator[Table]:
         """These tables, each with a ``data_version`` where the engine can tell one."""
         ...

@@ -15,7 +15,7 @@ from catalift.assess.metastore.survey import Survey
 from catalift.model import locations, text
 from catalift.model.access import AccessFact, Grant, Principal
 from catalift.model.external_locations import covering
-from catalift.model.inventory import Assessment, Finding
+from catalift.model.inventory import SIZES, Assessment, Finding
 from catalift.model.names import Selection
 from catalift.model.objects import Function, HiveObject, Model, Schema, Table, View, Volume
 from catalift.model.scans import Scan
@@ -71,8 +71,7 @@ def crawl_metastore(
     snapshot = snapshots.begin(db, source.address, selection, only)
     tables_as_of, tables_selected = snapshots.latest(db, source.address, "tables") or (snapshot, selection)
     survey = Survey(tables_as_of, outcomes, on_progress)
-    reader = scanning(db, source, scan, mounts) if "tables" in only else source
-    fresh = (resolved(item, mounts) for item in _fresh(reader, selection, only))
+    fresh = _fresh(db, source, selection, only, scan, mounts)
     found = chain(_kept(db, source.address, only), storage.watch(_inspected(fresh, copied, mounts, source, target)))
     facts = chain(access.watch(survey.watch(found)), access.facts(tables_selected))
     snapshots.add(db, source.address, snapshot, facts, _KINDS)
@@ -97,10 +96,30 @@ def _kept(db: sqlite3.Connection, source: str, only: Collection[str]) -> list[Hi
     return kept
 
 
-def _fresh(source: Source, selection: Selection, only: Collection[str]) -> Iterator[HiveObject]:
-    for item in source.read(selection) if "tables" in only or "udfs" in only else ():
-        if ("udfs" if isinstance(item, Function) else "tables") in only:
-            yield item
+def _fresh(
+    db: sqlite3.Connection,
+    source: Source,
+    selection: Selection,
+    only: Collection[str],
+    scan: Scan,
+    mounts: Mapping[str, str],
+) -> Iterator[HiveObject]:
+    """What only a Delta table's log tells, when it is not asked for, stays as it was last read."""
+    logged = {}
+    if isinstance(source, EngineSource) and SIZES not in only:
+        earlier = (table for table in snapshots.current(db, source.address, Table) if table.format == "delta")
+        logged = {(table.key, table.created): (table.size, table.partition_columns) for table in earlier}
+        source = source.unsized()
+    reader = scanning(db, source, scan, mounts) if "tables" in only else source
+
+    def read() -> Iterator[HiveObject]:
+        for item in reader.read(selection) if "tables" in only or "udfs" in only else ():
+            if isinstance(item, Table) and item.size is None and (last := logged.get((item.key, item.created))):
+                item = replace(item, size=last[0], partition_columns=item.partition_columns or last[1])
+            if ("udfs" if isinstance(item, Function) else "tables") in only:
+                yield resolved(item, mounts)
+
+    return read()
 
 
 def _inspected(

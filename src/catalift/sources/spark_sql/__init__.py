@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class SparkSqlSource:
     def __init__(self, engine: str | SparkLike, state: Path | None = None) -> None:
         self._engine = engine
         self._state = state
+        self._asks_sizes = True
         self._given = Address.parse(engine) if isinstance(engine, str) and is_databricks(engine) else None
 
     @cached_property
@@ -68,7 +70,7 @@ class SparkSqlSource:
 
             def known(part: Schema | Listed | Function) -> HiveObject | None:
                 if isinstance(part, Listed):
-                    return from_listing(part, metastore)
+                    return from_listing(part, metastore, self._asks_sizes)
                 return part if isinstance(part, Schema) else None
 
             def asked(part: Any) -> HiveObject:
@@ -79,6 +81,11 @@ class SparkSqlSource:
                 return defined.answer(part, lambda: read_function(part.schema, part.name, metastore))
 
             yield from pool.map(asked, parts(), known)
+
+    def unsized(self) -> "SparkSqlSource":
+        twin = copy(self)
+        twin._asks_sizes = False
+        return twin
 
     def versioned(self, tables: Sequence[Table]) -> Iterator[Table]:
         with self._opened() as (metastore, pool):

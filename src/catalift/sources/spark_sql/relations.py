@@ -35,11 +35,11 @@ _OPTION = re.compile(r"\n  '(.*?)' = '(.*?)'(?=,\n  '|\Z)", re.S)
 _LOCATION = re.compile(r"\nLOCATION '(.*)'\n")
 
 
-def from_listing(listed: Listed, metastore: Metastore) -> Table | View | None:
+def from_listing(listed: Listed, metastore: Metastore, asks_size: bool) -> Table | View | None:
     """None where it takes more statements."""
     details = listed.details
     if _provider(details) == "delta":
-        return _delta_from_listing(listed) if _has_copy_of_log(listed, metastore) else None
+        return _delta_from_listing(listed, asks_size) if _has_copy_of_log(listed, metastore) else None
     if _needs_description(listed, metastore) or _tracks_partitions(details):
         return None
     properties, options = _properties(details), _options(details)
@@ -53,14 +53,16 @@ def _has_copy_of_log(listed: Listed, metastore: Metastore) -> bool:
     return _UP_TO_DATE in (_properties(listed.details) or {})
 
 
-def _delta_from_listing(listed: Listed) -> Table | None:
-    """The metastore's copy is enough for a table that will be pointed at. One that will be cloned needs its size."""
+def _delta_from_listing(listed: Listed, asks_size: bool) -> Table | None:
+    """The metastore's copy is enough for a table that will be pointed at. Only its log knows the size of a clone."""
     properties = _properties(listed.details) or {}
     found = _decoded(listed, {key: value for key, value in properties.items() if key not in _OF_THAT_COPY}, {})
     assert isinstance(found, Table)
     location = found.location or "dbfs:"
     in_root = location.startswith("dbfs:") and not mount_point(location)
-    return None if found.managed or in_root else replace(found, columns=listed.columns)
+    if found.managed or in_root:
+        return None if asks_size else replace(found, columns=listed.columns, size=None, rows=None)
+    return replace(found, columns=listed.columns)
 
 
 def from_statements(listed: Listed, metastore: Metastore) -> Table | View:

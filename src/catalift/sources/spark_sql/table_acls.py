@@ -31,7 +31,7 @@ def contents(metastore: Metastore, name: str) -> Iterator[tuple[str, str]]:
     yield from ((f"function/{name}/{function}", "") for function in functions)
     for listed in relations:
         if listed.details.get("Type") == "VIEW":
-            view = from_listing(listed, metastore) or from_statements(listed, metastore)
+            view = from_listing(listed, metastore, asks_size=False) or from_statements(listed, metastore)
             yield f"view/{name}/{listed.name}", view.text if isinstance(view, View) else ""
         else:
             yield f"table/{name}/{listed.name}", ""
