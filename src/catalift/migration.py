@@ -388,10 +388,7 @@ class Migration:
                 return run_on_target(target, query)
         from catalift.state.queries import run
 
-        with store.opened(self.state, create=False) as db:
-            if overview.is_empty(db):
-                raise FatalError(f"There is no inventory in {self.state}", "Run catalift assess first, or pass --state")
-            return run(db, query)
+        return run(self.state, query)
 
     def open_target(self, address: str | None = None) -> AbstractContextManager[Target]:
         """The target's catalog, to read entries from."""

@@ -56,6 +56,13 @@ def test_blocked_objects_give_status_1_with_cause_and_next_step(estate):
     assert catalift("plan", *estate.flags(), "--exclude", "db.v").code == 0
 
 
+def test_a_plan_is_not_saved_in_a_folder_named_like_a_url(estate):
+    estate.table("db.t")
+    estate.migration().assess()
+    refused = catalift("plan", *estate.flags(), "--out", "store://bucket/plan.json")
+    assert (refused.code, "not at a URL" in refused.err, (estate.root / "store:").exists()) == (2, True, False)
+
+
 def test_a_saved_plan_is_stable_and_runs_only_where_it_was_made_for(estate):
     estate.table("db.t")
     estate.migration().assess()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from catalift.assess.rules.codes import CODES, MUST_CHANGE, UNCERTAIN
+from catalift.lint.rules import RULES
 
 PAGE = Path(__file__).parents[2] / "docs/findings.md"
 MARK = "<!-- python -m tests.docs.findings writes all that follows. -->\n"
@@ -14,7 +15,7 @@ def page():
     for area, title in AREAS.items():
         lines += [f"## {title}\n", "| Code | Severity | Leaves it | Meaning | Remedy |", "|---|---|---|---|---|"]
         for code in CODES.values():
-            if code.area == area and code.docs.startswith(PAGE.name):
+            if code.area == area and code.code not in RULES:
                 blocks = code.severity == "blocker" or code.code in MUST_CHANGE
                 leaves = "unknown" if code.code in UNCERTAIN else "blocked" if blocks else "ready"
                 cells = f'<a id="{code.code}"></a>`{code.code}`', code.severity, leaves, code.title, code.remedy

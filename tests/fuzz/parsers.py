@@ -33,23 +33,23 @@ def view(text):
 
 
 def address(text):
-    from catalift.engines import databases
+    from catalift.engines import database_addresses
     from catalift.model import locations, secrets
     from catalift.model.errors import CataliftError
     from catalift.reconcile.pairs import Ref
     from catalift.sources import thrift_client
     from catalift.workspace.addresses import Address
 
-    for parse in databases.parse_address, thrift_client.parse_address, Address.parse, Ref.of, secrets.redact:
+    for parse in database_addresses.parse_address, thrift_client.parse_address, Address.parse, Ref.of, secrets.redact:
         with suppress(CataliftError):
             parse(text)
     once = locations.normalize(text)
     assert locations.normalize(once) == once
     # The text is now a password. One that spells a server and a login of its own is that address just as well.
-    if "@" in text and databases._LOGIN_OPTION.search(text):
+    if "@" in text and database_addresses._LOGIN_OPTION.search(text):
         return
     with suppress(CataliftError):
-        assert PASSWORD not in str(databases.parse_address(f"postgresql://me:{text}{PASSWORD}@host/db"))
+        assert PASSWORD not in str(database_addresses.parse_address(f"postgresql://me:{text}{PASSWORD}@host/db"))
 
 
 def listing(text):

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from catalift.engines import databases
-from catalift.engines.databases import parse_address
+from catalift.engines.database_addresses import parse_address
 from catalift.sources import open_source, thrift_client
 from tests.servers.process import HOST, free_port
 from tests.sources.listeners import answering

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from catalift.engines.databases import Snapshot, open_snapshot, parse_address
+from catalift.engines.database_addresses import parse_address
+from catalift.engines.databases import Snapshot, open_snapshot
 from catalift.model.errors import FatalError
 from catalift.sources import thrift, thrift_client
 from tests.servers.process import HOST, free_port

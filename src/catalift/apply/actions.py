@@ -1,26 +1,16 @@
-"""What each kind of step looks for in the target, and does."""
-
-from collections.abc import Sequence
-from functools import partial
-
-from msgspec.structs import replace
+"""Which action each kind of step takes."""
 
 from catalift.apply.code_edits import CodeEditing
 from catalift.apply.column_comments import with_comments
-from catalift.apply.copying import CopiedFiles
+from catalift.apply.containers import CatalogCreation, ContainerRemoval, SchemaCreation
 from catalift.apply.granting import Granting, Handover, Revoking
 from catalift.apply.keeping_access import KeepingAccess
-from catalift.apply.removals import ContainerRemoval, EntryRemoval
+from catalift.apply.on_registry import action_on_registry
+from catalift.apply.removals import EntryRemoval
 from catalift.apply.scheduler import Action
 from catalift.apply.unmarked import FunctionCreation, UnmarkedRemoval, VolumeCreation
 from catalift.apply.workshop import Workshop
-from catalift.model import text
-from catalift.model.catalog import OPTION, Entry, carried
 from catalift.model.code_steps import EditCode, RevertCode
-from catalift.model.errors import CataliftError
-from catalift.model.names import FullName
-from catalift.model.objects import Column, Table
-from catalift.model.status import Proof
 from catalift.model.steps import (
     CopyTable,
     CreateCatalog,
@@ -41,9 +31,6 @@ from catalift.model.steps import (
     SetOwner,
     Step,
 )
-from catalift.storage.scan import explained, projection_of
-from catalift.storage.tables import snapshot_of
-from catalift.storage.transfers import open_transfer
 from catalift.targets import Registry
 
 
@@ -61,15 +48,11 @@ def _action_for(step: Step, shop: Workshop) -> Action:
         return action_on_databricks(step, shop)
     match step:
         case CreateCatalog():
-            return _Catalog(step, shop)
+            return CatalogCreation(step, shop)
         case CreateSchema():
-            return _Schema(step, shop)
-        case PointTable():
-            return _Point(step, shop)
-        case CopyTable():
-            return _Copy(step, shop)
-        case CreateView():
-            return _View(step, shop)
+            return SchemaCreation(step, shop)
+        case PointTable() | CopyTable() | CreateView():
+            return action_on_registry(step, shop)
         case CreateFunction():
             return FunctionCreation(step, shop)
         case CreateVolume():
@@ -88,173 +71,3 @@ def _action_for(step: Step, shop: Workshop) -> Action:
             return EntryRemoval(step, shop.target)
         case DropSchema() | DropCatalog():
             return ContainerRemoval(step, shop.target)
-
-
-class _Catalog:
-    def __init__(self, step: CreateCatalog, shop: Workshop) -> None:
-        self._name, self._target = step.id, shop.target
-
-    def look(self) -> Proof | None:
-        return Proof("exists") if self._name in self._target.catalogs() else None
-
-    def do(self) -> None:
-        self._target.create_catalog(self._name)
-
-
-class _Schema:
-    def __init__(self, step: CreateSchema, shop: Workshop) -> None:
-        self._step, self._target, self._new = step, shop.target, shop.new_schemas
-
-    def look(self) -> Proof | None:
-        return Proof("exists") if self._target.has_schema(self._step.catalog, self._step.schema) else None
-
-    def do(self) -> None:
-        self._target.create_schema(self._step.catalog, self._step.schema, self._step.comment, self._step.properties)
-        self._new.add((self._step.catalog, self._step.schema))
-
-
-class _Registration:
-    """One name in the target, which should hold ``entry``."""
-
-    def __init__(self, step: ObjectStep, shop: Workshop, entry: Entry) -> None:
-        assert isinstance(shop.target, Registry)
-        self._target: Registry = shop.target
-        self._origin = shop.origin_of(step.source)
-        self._entry = entry.sealed(self._origin, step.strategy)
-        self._replaces = step.replaces
-        self._found: Entry | None = None
-        self._level = False
-        # Asking for it is a third of a table's requests. Should someone take the name meanwhile, ``create`` refuses.
-        self._is_free = (step.target.catalog, step.target.schema) in shop.new_schemas
-
-    def read_back(self) -> Entry | None:
-        """The target's own entry, if it is the one wanted."""
-        self._found = None if self._is_free else self._target.get(self._entry.name)
-        if self._found is None:
-            return None
-        held = self._found.held()
-        if not self._origin.same_as(held.origin):
-            raise CataliftError(f"{held.name} exists, and catalift did not make it from this", "Run plan again")
-        if held.edited:
-            raise CataliftError(f"{held.name} is not as catalift wrote it", "Exclude it, or drop that and run again")
-        if held.copied and self._replaces != "copy" and held.location != self._entry.location:
-            raise CataliftError(f"{held.name} has become a copy, which this would replace", "Run plan again")
-        self._level = held.content == self._entry.held().content
-        return self._found if self._level else None
-
-    def write(self) -> None:
-        self._is_free = False
-        if self._found is None:
-            self._target.create(self._entry)
-        elif not self._level:
-            self._target.replace(self._entry)
-
-
-def _table_entry(name: FullName, table: Table, format: str, location: str | None) -> Entry:
-    properties = carried(table.properties)
-    return Entry(name, "table", table.columns, table.comment, properties, format, location, table.partition_columns)
-
-
-def _with_options(table: Table) -> Table:
-    """With its reader options among its properties. A SerDe's parameters mean nothing to the reader of an entry."""
-    if table.format == "delta":
-        return table
-    own = {key: value for key, value in table.properties.items() if not key.startswith(OPTION)}
-    return replace(table, properties=own | {OPTION + k: v for k, v in table.options.items() if table.serde is None})
-
-
-class _Point:
-    def __init__(self, step: PointTable, shop: Workshop) -> None:
-        self._shop = shop
-        source = open_transfer(step.source)
-        self._snapshot = source.snapshot
-        self._is_native = step.source.serde is None
-        self._entry = _table_entry(step.target, _with_options(source.table), step.source.format, step.source.location)
-        self._registration = _Registration(step, shop, self._entry)
-        self._checked = False
-
-    def look(self) -> Proof | None:
-        entry = self._registration.read_back()
-        if entry is None:
-            return None
-        self._check()
-        columns, found = text.count(len(entry.columns), "column"), text.count(len(self._snapshot.files), "file")
-        return Proof(f"has the source's {columns} and {found}")
-
-    def do(self) -> None:
-        self._check()
-        self._registration.write()
-
-    def _check(self) -> None:
-        """A reader who knows only the entry must find the source's files, and be able to read each."""
-        if self._checked:
-            return
-        # A Delta table's files are whatever its log says, at the location that both share.
-        seen = self._snapshot if self._entry.format == "delta" else snapshot_of(self._entry.as_table())
-        if set(seen.files) != set(self._snapshot.files):
-            raise CataliftError("its folder no longer holds exactly its rows", "Run assess, then plan again")
-        if self._is_native and seen.format != self._snapshot.format:
-            raise CataliftError("one of its reader options cannot be carried to the target", "Copy it, with --copy")
-        for snapshot in {seen.format: seen, self._snapshot.format: self._snapshot}.values():
-            self._shop.embedded.spread(partial(projection_of, snapshot), list(seen.files))
-        self._checked = True
-
-
-class _Copy:
-    def __init__(self, step: CopyTable, shop: Workshop) -> None:
-        self._files = CopiedFiles(step, shop, step.properties)
-        entry = _table_entry(step.target, self._files.table, "delta", step.location)
-        self._registration = _Registration(step, shop, entry)
-
-    def look(self) -> Proof | None:
-        with explained():
-            entry, proof = self._registration.read_back(), self._files.look()
-        return proof if entry else None
-
-    def do(self) -> None:
-        with explained():
-            self._files.do()
-        self._registration.write()
-
-
-class _View:
-    def __init__(self, step: CreateView, shop: Workshop) -> None:
-        view = step.source
-        self._step, self._target = step, shop.target
-        settings = {f"view.sqlConfig.{key}": value for key, value in view.settings.items()}
-        properties = carried(view.properties | settings)
-        entry = Entry(step.target, "view", view.columns, view.comment, properties, text=step.text, parents=step.parents)
-        self._registration = _Registration(step, shop, entry)
-        self._checked = False
-
-    def look(self) -> Proof | None:
-        entry = self._registration.read_back()
-        if entry is None:
-            return None
-        self._check()
-        return Proof(f"resolves in the target, with the same {text.count(len(entry.columns), 'column')}")
-
-    def do(self) -> None:
-        self._check()
-        self._registration.write()
-
-    def _check(self) -> None:
-        """The targets accept any text as a view, so it is resolved here, against the columns that they hold."""
-        from catalift.sql.resolve import UNKNOWN, output_columns
-
-        if self._checked:
-            return
-        outputs = output_columns(self._step.text, self._columns_of)
-        wanted, found = len(self._step.source.columns), len(outputs)
-        if found != wanted and UNKNOWN not in outputs:
-            raise CataliftError(
-                f"its query gives {text.count(found, 'column')} where the view has {wanted}",
-                "Create the view again in the source",
-            )
-        self._checked = True
-
-    def _columns_of(self, name: FullName) -> Sequence[Column]:
-        entry = self._target.get(name)
-        if entry is None:
-            raise CataliftError(f"reads {name}, which is not in the target", "Run plan again")
-        return entry.columns

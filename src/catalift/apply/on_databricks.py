@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from catalift.apply.conflicts import check_replaceable
 from catalift.apply.copying import CopiedFiles, check_scanned
 from catalift.apply.databricks_proofs import is_behind, prove, same_location
 from catalift.apply.external_locations import LocationCreation, LocationRemoval
@@ -89,10 +90,7 @@ class _Creation:
         held = entry.held()
         # SYNC and the statement that marks its table are two, and a run can end between them.
         unmarked = held.origin is None and isinstance(step, PointTable) and same_location(entry, step.source.location)
-        if not (unmarked or self._shop.origin_of(step.source).same_as(held.origin)):
-            raise CataliftError(f"{held.name} exists, and catalift did not make it from this", "Run plan again")
-        if held.edited:
-            raise CataliftError(f"{held.name} is not as catalift wrote it", "Exclude it, or drop that and run again")
+        check_replaceable(held, is_ours=unmarked or self._shop.origin_of(step.source).same_as(held.origin))
         if held.copied and not isinstance(step, CopyTable):
             raise CataliftError(f"{held.name} is a copy, which this would replace", "Run plan again")
         if held.copied and not self._files and self._proof is None:

@@ -1,9 +1,9 @@
-"""What each kind of step in a rollback looks for in the target, and does."""
+"""Removes a table or view from the target, and the files of its copy."""
 
 from catalift.model import locations
 from catalift.model.errors import CataliftError
 from catalift.model.status import Proof
-from catalift.model.steps import DropCatalog, DropEntry, DropSchema
+from catalift.model.steps import BY_HAND, DropEntry
 from catalift.storage import delta_log, files, removal
 from catalift.targets import Target
 
@@ -18,8 +18,8 @@ class EntryRemoval:
         step = self._step
         entry = self._target.get(step.target)
         held = entry.held() if entry else None
-        if held and (held.edited or not step.origin.same_as(held.origin)):
-            raise CataliftError(f"someone else has changed {held.name}", "If it is not needed, remove it by hand")
+        if held and not held.is_as_made_from(step.origin):
+            raise CataliftError(f"someone else has changed {held.name}", BY_HAND)
         self._registered = held is not None
         self._files = removal.files_of(step.copy, step.origin) if step.copy else []
         if self._registered and self._files:
@@ -32,7 +32,7 @@ class EntryRemoval:
         if source and log and log.adds and not removal.holds_data(source):
             raise CataliftError(
                 f"its source's files in {locations.for_user(source)} are gone, so its copy is all that is left",
-                "If it is not needed, remove it by hand",
+                BY_HAND,
             )
 
     def do(self) -> None:
@@ -40,24 +40,3 @@ class EntryRemoval:
             self._target.delete(self._step.target)
         if self._step.copy and self._files:
             removal.delete(self._step.copy, self._files)
-
-
-class ContainerRemoval:
-    """A schema or catalog that has come to hold something else stays."""
-
-    def __init__(self, step: DropSchema | DropCatalog, target: Target) -> None:
-        self._step, self._target = step, target
-        self._kept = False
-
-    def look(self) -> Proof | None:
-        step = self._step
-        if self._kept:
-            return Proof("is kept, since it is not empty")
-        if isinstance(step, DropSchema):
-            exists = self._target.has_schema(step.catalog, step.schema)
-        else:
-            exists = step.id in self._target.catalogs()
-        return None if exists else Proof("is removed")
-
-    def do(self) -> None:
-        self._kept = not self._target.delete_if_empty(*self._step.id.split("."))

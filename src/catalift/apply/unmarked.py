@@ -9,14 +9,12 @@ from catalift.model.catalog import seal_of
 from catalift.model.errors import CataliftError
 from catalift.model.objects import Unmarked, Volume
 from catalift.model.status import Proof
-from catalift.model.steps import CreateFunction, CreateVolume, DropUnmarked, UnmarkedStep
-from catalift.model.volume_files import Tree
+from catalift.model.steps import BY_HAND, CreateFunction, CreateVolume, DropUnmarked, UnmarkedStep
 from catalift.sources.unity import files_of
 from catalift.storage import files
 from catalift.targets import Registry, statements
 from catalift.targets.databricks import Databricks
-
-_BY_HAND = "If it is not needed, remove it by hand"
+from catalift.targets.volumes import files_in
 
 
 class _Definition:
@@ -64,7 +62,7 @@ class FunctionCreation:
 class VolumeCreation:
     def __init__(self, step: CreateVolume, shop: Workshop) -> None:
         self._step, self._shop, self._definition = step, shop, _Definition(step, shop)
-        self._copy, self._sync = _files_in_target(step.made, shop), None
+        self._copy, self._sync = files_in(shop.target, step.made), None
         if step.source.managed:
             _sweep(step.made)
             self._sync = VolumeSync(step.id, files_of(step.source, shop.source_workspace), self._copy, shop)
@@ -94,7 +92,7 @@ class UnmarkedRemoval:
         step, made = self._step, self._step.made
         found = self._shop.target.get_unmarked(made.kind, made.full_name)
         if found and seal_of(found) not in step.seals:
-            raise CataliftError(f"someone else has changed {made.full_name}", _BY_HAND)
+            raise CataliftError(f"someone else has changed {made.full_name}", BY_HAND)
         self._exists = found is not None
         has_files = isinstance(made, Volume) and step.copied_from and (found or made.location)
         self._paths = self._our_files(made) if isinstance(made, Volume) and has_files else []
@@ -104,17 +102,17 @@ class UnmarkedRemoval:
         return Proof("is removed")
 
     def _our_files(self, volume: Volume) -> list[str]:
-        tree, known = _files_in_target(volume, self._shop), self._shop.ledger.files(self._step.id)
+        tree, known = files_in(self._shop.target, volume), self._shop.ledger.files(self._step.id)
         paths = sorted(tree.stamps())
         ours = self._shop.embedded.spread(
             lambda path: path in known and checksum(tree, path) in known[path].written, paths
         )
         if theirs := [path for path, is_ours in zip(paths, ours, strict=True) if not is_ours]:
-            raise CataliftError(f"someone else has written {text.some(theirs, 3)} in its copy", _BY_HAND)
+            raise CataliftError(f"someone else has written {text.some(theirs, 3)} in its copy", BY_HAND)
         # The inventory may be older than the moment that someone emptied the source.
         source = self._step.copied_from
         if paths and source and not files_of(source, self._shop.source_workspace).stamps():
-            raise CataliftError("its source has no files any more, so its copy is all that is left", _BY_HAND)
+            raise CataliftError("its source has no files any more, so its copy is all that is left", BY_HAND)
         return paths
 
     def do(self) -> None:
@@ -122,7 +120,7 @@ class UnmarkedRemoval:
         if self._exists:
             self._shop.target.delete_unmarked(made.kind, made.full_name)
         if isinstance(made, Volume) and made.location and self._step.copied_from:
-            list(self._shop.embedded.spread(_files_in_target(made, self._shop).remove, self._paths))
+            self._shop.embedded.spread(files_in(self._shop.target, made).remove, self._paths)
             _sweep(made)
             files.prune(made.location)
 
@@ -130,7 +128,3 @@ class UnmarkedRemoval:
 def _sweep(volume: Volume) -> None:
     if volume.location:
         files.sweep(volume.location)
-
-
-def _files_in_target(volume: Volume, shop: Workshop) -> Tree:
-    return files_of(volume, shop.target.workspace if isinstance(shop.target, Databricks) else None)

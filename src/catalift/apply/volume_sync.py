@@ -77,8 +77,8 @@ class VolumeSync:
 
     def do(self) -> None:
         # A folder may take the name of a file that has gone.
-        list(self._shop.embedded.spread(self._copy.remove, self._to_remove))
-        list(self._shop.embedded.spread(self._write, self._to_write))
+        self._shop.embedded.spread(self._copy.remove, self._to_remove)
+        self._shop.embedded.spread(self._write, self._to_write)
 
     def _write(self, path: str) -> None:
         # The journal must know the content before the copy has it, so the file passes through this machine's disk.

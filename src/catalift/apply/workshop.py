@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Workshop:
-    def __init__(self, source: str, target: Target, ledger: Ledger, engine: "str | SparkLike | None" = None) -> None:
+    def __init__(self, source: str, target: Target, ledger: Ledger, engine: "str | SparkLike | None") -> None:
         self.source = source
         self.target = target
         self.ledger = ledger

@@ -107,7 +107,7 @@ def last_changes(db: sqlite3.Connection, source: str) -> Changes:
     if len(times) < 2:
         return Changes()
     (since, since_time), (snapshot, _) = times[-2:]
-    crawled = standings.crawled_before(db, source, snapshot)
+    crawled = snapshots.crawled_before(db, source, snapshot)
     watched = [(kind, selection) for table, selection in crawled for kind in _KINDS_IN.get(table, ())]
 
     def was_watched(key: Key) -> bool:

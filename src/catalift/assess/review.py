@@ -10,21 +10,21 @@ from catalift.assess.rules.codes import CODES
 from catalift.assess.rules.estate import KIND_OF_TABLE, judge
 from catalift.assess.rules.objects import findings_of
 from catalift.assess.verdicts import conclude
-from catalift.model.commas import listed
+from catalift.model import commas
 from catalift.model.errors import FatalError, suggest
 from catalift.model.inventory import Inventory
 from catalift.model.names import Selection
 from catalift.model.objects import HiveObject
 from catalift.model.status import IN_SCHEMAS
 from catalift.model.verdicts import Findings
-from catalift.state import estate, findings, snapshots, standings, store
+from catalift.state import estate, findings, snapshots, store
 
 _KINDS = ("schema", *IN_SCHEMAS, "grant", "group", *KIND_OF_TABLE.values())
 _SPELLINGS = {f"{kind}s": kind for kind in _KINDS if not kind.endswith("y")} | KIND_OF_TABLE
 
 
 def assessed(db: sqlite3.Connection, source: str | None) -> str:
-    if source is None or not standings.last_snapshot(db, source):
+    if source is None or not snapshots.last_snapshot(db, source):
         raise FatalError(
             f"{source or 'The source'} has not been assessed", "Run catalift assess first, or pass --state"
         )
@@ -51,7 +51,7 @@ def _is_among(word: str, wanted: Collection[str]) -> bool:
 
 
 def _named(typed: str | Iterable[str], noun: str, known: dict[str, str]) -> set[str]:
-    words = listed((typed if isinstance(typed, str) else ",".join(typed)).lower())
+    words = [word.lower() for word in commas.split(typed)]
     if unknown := next((word for word in words if word not in known), None):
         raise FatalError(f"No finding has the {noun} {unknown}", suggest(unknown, known.values()))
     return {known[word] for word in words}
@@ -75,4 +75,4 @@ def recompute(db: sqlite3.Connection, source: str) -> None:
     found = [finding for item in access.watch(kept) for finding in findings_of(item)]
     deque(access.facts(inventory.selection), maxlen=0)
     with store.transaction(db):
-        conclude(db, source, standings.last_snapshot(db, source), [*found, *access.findings])
+        conclude(db, source, snapshots.last_snapshot(db, source), [*found, *access.findings])

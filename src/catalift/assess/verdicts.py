@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from catalift.assess import progress
 from catalift.assess.rules.code import findings_in_code
-from catalift.assess.rules.codes import CODES
+from catalift.assess.rules.codes import finding_of
 from catalift.assess.rules.estate import judge
 from catalift.assess.rules.routes import Routes, service_principals
 from catalift.model.inventory import Finding
@@ -13,7 +13,8 @@ from catalift.model.names import split_source
 from catalift.model.objects import Table
 from catalift.model.readiness import Changes
 from catalift.state import estate as stored_estate
-from catalift.state import groups, objects, places, snapshots, standings
+from catalift.state import findings as stored_findings
+from catalift.state import groups, objects, places, standings
 
 
 def conclude(
@@ -28,7 +29,7 @@ def conclude(
         *judge(estate).findings,
         *findings_in_code(db, source),
     ]
-    snapshots.set_findings(db, source, found)
+    stored_findings.keep(db, source, found)
     standings.set_service_principals(db, source, service_principals(estate))
     return found, progress.record(db, source, snapshot, found)
 
@@ -38,8 +39,8 @@ def _with_backups(db: sqlite3.Connection, source: str, findings: Sequence[Findin
     accounts = {pair.backup: pair.account for pair in groups.pairs(db, source) if pair.is_done}
     for finding in findings:
         if finding.code == "local-group" and finding.object in accounts:
-            code, message = CODES["backup-group"], f"has been migrated to the account group {accounts[finding.object]}"
-            yield Finding(finding.kind, finding.object, code.severity, code.code, message, code.remedy)
+            message = f"has been migrated to the account group {accounts[finding.object]}"
+            yield finding_of(finding.kind, finding.object, "backup-group", message)
         else:
             yield finding
 
@@ -54,4 +55,4 @@ def _bypasses(db: sqlite3.Connection, source: str, routes: Routes, findings: Seq
         strategy = strategies.get(key)
         is_pointed = strategy == "point" or (strategy in (None, "skip") and key not in troubled)
         if is_pointed and (way := routes.to(table.location or "")):
-            yield Finding(Table.kind, key, "warning", "bypass", way, CODES["bypass"].remedy)
+            yield finding_of(Table.kind, key, "bypass", way)

@@ -10,7 +10,6 @@ from catalift.cli.known_settings import Settings
 from catalift.cli.screen import Screen
 from catalift.cli.summaries.migration import show_plan, show_result
 from catalift.cli.summaries.runs import show_assessment
-from catalift.model import locations
 from catalift.model.inventory import Assessment
 from catalift.model.plans import Plan
 from catalift.model.results import Result
@@ -98,7 +97,7 @@ def finish(screen: Screen, settings: Settings, result: Result, assessment: Asses
 
 
 def save(path: Path, chunks: Iterable[bytes]) -> None:
-    from catalift.storage import files
+    from catalift.report.exports import replacing
 
-    with files.writing(locations.from_user(str(path.resolve()))) as draft, open(draft, "wb") as file:
+    with replacing(path.resolve() if path.is_symlink() else path) as draft, open(draft, "wb") as file:
         file.writelines(chunks)

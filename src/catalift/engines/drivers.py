@@ -8,21 +8,22 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-from catalift.engines import column_types, databases, dialects
+from catalift.engines import column_types, dialects
 from catalift.engines.credentials import Login
+from catalift.engines.database_addresses import is_database, parse_address
+from catalift.engines.databases import BATCH_ROWS, open_snapshot, streamed
 from catalift.engines.dialect import Sql
 from catalift.engines.engine import Typed
 from catalift.model.errors import FatalError, needs_extra, suggest
 
-_BATCH_ROWS = 10_000
 _SNOWFLAKE_OPTIONS = ("warehouse", "role", "authenticator", "private_key_file", "host", "port", "protocol")
 
 
 @contextmanager
 def _snapshot(address: str, login: Login) -> Iterator[tuple[str, Any]]:
-    parsed = databases.parse_address(address, login.password)
+    parsed = parse_address(address, login.password)
     parsed = replace(parsed, user=parsed.user or login.user)
-    with databases.open_snapshot(parsed) as snapshot:
+    with open_snapshot(parsed) as snapshot:
         yield str(parsed), snapshot.connection
 
 
@@ -90,17 +91,10 @@ def _connecting(address: str, errors: type[Exception]) -> Iterator[None]:
         raise FatalError(f"Cannot connect to {address}: {cause}", "Check the address and the login") from None
 
 
-def _rows(cursor: Any, query: str) -> Iterator[tuple[Any, ...]]:
-    with closing(cursor):
-        cursor.execute(query)
-        while batch := cursor.fetchmany(_BATCH_ROWS):
-            yield from batch
-
-
 def _mysql_rows(connection: Any, query: str) -> Iterator[tuple[Any, ...]]:
     from pymysql.cursors import SSCursor
 
-    return _rows(connection.cursor(SSCursor), query)
+    return streamed(connection.cursor(SSCursor), query)
 
 
 class Driver(NamedTuple):
@@ -111,7 +105,9 @@ class Driver(NamedTuple):
     """Gives the address with no password, and a connection."""
     settings: tuple[str, ...] = ()
     describe: Callable[[Any, str], Iterable[Typed]] = column_types.unknown
-    rows: Callable[[Any, str], Iterator[tuple[Any, ...]]] = lambda connection, query: _rows(connection.cursor(), query)
+    rows: Callable[[Any, str], Iterator[tuple[Any, ...]]] = lambda connection, query: streamed(
+        connection.cursor(), query
+    )
 
 
 DRIVERS = {
@@ -122,7 +118,7 @@ DRIVERS = {
         settings=("SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 3; SET jit = off",),
         describe=column_types.postgresql,
         # The query of a named cursor would get no parallel workers.
-        rows=lambda connection, query: connection.cursor().stream(query, size=_BATCH_ROWS),
+        rows=lambda connection, query: connection.cursor().stream(query, size=BATCH_ROWS),
     ),
     "mysql": Driver(
         dialects.MYSQL, "pymysql", settings=("SET time_zone = '+00:00'",), describe=column_types.mysql, rows=_mysql_rows
@@ -136,6 +132,6 @@ DRIVERS = {
 
 def scheme_of(address: str) -> str:
     """A key of ``DRIVERS``, if the address is a database's."""
-    if databases.is_database(address):
-        return databases.parse_address(address).dialect
+    if is_database(address):
+        return parse_address(address).dialect
     return match[1].lower() if (match := re.match(r"(\w+)://", address)) else ""

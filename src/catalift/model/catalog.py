@@ -166,6 +166,9 @@ class Held(msgspec.Struct, frozen=True, gc=False):
     managed: bool = False
     parents: tuple[FullName, ...] = ()
 
+    def is_as_made_from(self, origin: Origin) -> bool:
+        return origin.same_as(self.origin) and not self.edited
+
     @property
     def made_as(self) -> MadeAs:
         return "view" if self.text is not None else "copy" if self.copied else "point"

@@ -1,9 +1,8 @@
 """What lint found in the code of each job, pipeline, dashboard, query and local file. None of it is source text."""
 
-from typing import Literal
-
 import msgspec
 
+from catalift.model.inventory import Severity
 from catalift.model.lineage import Use
 
 LOCAL = "file"
@@ -35,7 +34,7 @@ class CodeFinding(msgspec.Struct, frozen=True, gc=False):
     line: int
     column: int
     code: str
-    severity: Literal["blocker", "warning", "note"]
+    severity: Severity
     message: str
     fixable: bool = False
     """Whether a safe fix mends it, once its table has a new name."""

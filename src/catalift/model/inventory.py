@@ -1,7 +1,7 @@
 """A snapshot of a source, and what the rules found in it."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeAlias, get_args
 
 import msgspec
 
@@ -13,6 +13,10 @@ from catalift.model.names import HIVE_CATALOG, Selection
 from catalift.model.objects import Function, HiveObject, Model, Schema, Table, Unmarked, View, Volume
 from catalift.model.readiness import Changes
 from catalift.model.runs import TO_REPAIR, Task
+
+Severity: TypeAlias = Literal["blocker", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""The gravest first."""
 
 METASTORE_TABLES = ("tables", "udfs", "grants", "groups", "mounts")
 """``tables`` includes schemas, views and volumes."""
@@ -44,7 +48,7 @@ def tables_named(only: str | Iterable[str]) -> frozenset[str]:
 class Finding(msgspec.Struct, frozen=True, gc=False):
     kind: str
     object: str
-    severity: Literal["blocker", "warning", "note"]
+    severity: Severity
     code: str
     message: str
     """Worded to follow the object's name."""

@@ -12,6 +12,9 @@ from catalift.model.objects import Function, Table, Unmarked, View, Volume
 from catalift.model.permissions import Asset, ByPrincipal
 from catalift.model.step_base import BaseStep
 
+BY_HAND = "If it is not needed, remove it by hand"
+"""The next step, for what a rollback refuses to remove."""
+
 
 class CreateCatalog(BaseStep, frozen=True, kw_only=True, tag="catalog"):
     pass

@@ -63,13 +63,12 @@ def _of_copy(folder: str, commit: int) -> str:
 
 
 def _of_volume(volume: Volume, target: Target, ledger: Ledger) -> str:
-    from catalift.sources.unity import files_of
-    from catalift.targets.databricks import Databricks
+    from catalift.targets.volumes import files_in
 
     known = ledger.files(str(volume.full_name.tagged(volume.kind)))
     if not known:
         return ""
-    stamps = files_of(volume, target.workspace if isinstance(target, Databricks) else None).stamps()
+    stamps = files_in(target, volume).stamps()
     return _lacking(len(known.keys() - stamps.keys()))
 
 

@@ -30,8 +30,8 @@ def plan_for(
     target: Target | None,
     storage: str | None,
     choices: Choices,
-    source_token: str | None = None,
-    has_engine: bool = False,
+    source_token: str | None,
+    has_engine: bool,
 ) -> Plan:
     """With no target, the plan is for an empty Unity Catalog on Databricks."""
     _check_code_is_in_reach(source, target, choices)

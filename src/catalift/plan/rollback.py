@@ -13,7 +13,7 @@ from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
 from catalift.model.plans import Rollback
 from catalift.model.status import ObjectStatus
-from catalift.model.steps import DropCatalog, DropEntry, DropLocation, DropSchema, DropUnmarked, Undo
+from catalift.model.steps import BY_HAND, DropCatalog, DropEntry, DropLocation, DropSchema, DropUnmarked, Undo
 from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
 from catalift.plan.places import Places, registered_places, source_places
@@ -60,8 +60,7 @@ def plan_rollback(
 
 
 _Refusal = tuple[str, str]
-_BY_HAND = "If it is not needed, remove it by hand"
-_LAST_COPY = "is no longer in the source, so its copy is all that is left", _BY_HAND
+_LAST_COPY = "is no longer in the source, so its copy is all that is left", BY_HAND
 
 
 class _Guard:
@@ -77,12 +76,12 @@ class _Guard:
         if (copy := copy_of(drop)) and (
             user := self._sources.overlapping(copy, drop.id) or self._registered.overlapping(copy, drop.id)
         ):
-            return f"{user} uses the files of its copy", _BY_HAND
+            return f"{user} uses the files of its copy", BY_HAND
         if isinstance(drop, DropUnmarked):
             return self._of_unmarked(drop)
         held, key = self._holdings.entries.get(drop.target), drop.origin.key
-        if held and (held.edited or not drop.origin.same_as(held.origin)):
-            return f"someone else has changed {held.name} since it was migrated", _BY_HAND
+        if held and not held.is_as_made_from(drop.origin):
+            return f"someone else has changed {held.name} since it was migrated", BY_HAND
         if drop.copied_from is None:
             return None
         if held and key not in self._present and self._selection.has(*key.split(".", 1)):
@@ -92,7 +91,7 @@ class _Guard:
     def _of_unmarked(self, drop: DropUnmarked) -> _Refusal | None:
         found = self._holdings.unmarked.get(drop.target)
         if found and seal_of(found) not in drop.seals:
-            return f"someone else has changed {found.full_name} since it was migrated", _BY_HAND
+            return f"someone else has changed {found.full_name} since it was migrated", BY_HAND
         is_gone = drop.key not in self._volumes and self._selection.has(*drop.key.split(".", 1))
         return _LAST_COPY if found and drop.copied_from and is_gone else None
 

@@ -15,7 +15,7 @@ from catalift.targets import Target
 
 
 def rollback_for(
-    db: sqlite3.Connection, reader: Source, target: Target, selection: Selection, code_only: bool = False
+    db: sqlite3.Connection, reader: Source, target: Target, selection: Selection, code_only: bool
 ) -> Rollback:
     source = reader.address
     recorded = undos.recorded(db, source, target.address)

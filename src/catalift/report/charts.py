@@ -49,9 +49,9 @@ def _totals(chart: Chart) -> list[float]:
     return [sum(filter(None, values)) for values in zip(*(series.values for series in chart.series), strict=True)]
 
 
-def _ticks(top: float, whole: bool = True) -> list[float]:
+def _ticks(top: float) -> list[float]:
     """From nothing up to the top, in a few round steps."""
-    rough = max(top / 4, 1 if whole else 0.01)
+    rough = max(top / 4, 1)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     return [step * number for number in range(math.ceil(top / step - 1e-9) + 1)] if top else [0, step]

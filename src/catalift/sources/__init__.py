@@ -61,7 +61,7 @@ def open_source(address: "str | SparkLike", password: str | None = None, state: 
         from catalift.sources.spark_sql import SparkSqlSource
 
         return SparkSqlSource(address, state)
-    from catalift.engines import databases
+    from catalift.engines import database_addresses
 
     if address.lstrip().lower().startswith("thrift:"):
         from catalift.sources.thrift import ThriftSource
@@ -71,10 +71,10 @@ def open_source(address: "str | SparkLike", password: str | None = None, state: 
         from catalift.sources.glue import GlueSource
 
         return GlueSource(address)
-    if databases.is_database(address):
+    if database_addresses.is_database(address):
         from catalift.sources.database import DatabaseSource
 
-        return DatabaseSource(databases.parse_address(address, password))
+        return DatabaseSource(database_addresses.parse_address(address, password))
     if is_folder(address):
         from catalift.sources.folders import FolderSource
 

@@ -4,20 +4,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from catalift.model.catalog import Entry, is_mark
+from catalift.model.catalog import OPTION, Entry, is_mark
 from catalift.model.errors import CataliftError, FatalError
 from catalift.model.objects import Table, View, Volume
 from catalift.model.secrets import redact_values
 from catalift.model.volume_files import Tree, version_of
 from catalift.sources import parameters as keys
 
-_OPTION = "option."
 _SPECIAL_TYPES = {"STREAMING_TABLE": "streaming-table", "FOREIGN": "foreign-table", "METRIC_VIEW": "metric-view"}
 
 
 def relation_of(entry: Entry, info: dict[str, Any]) -> Table | View:
     """``info`` is the server's whole answer. The marks of the migration that brought it there are left behind."""
-    own = {key: value for key, value in entry.properties.items() if not (is_mark(key) or key.startswith(_OPTION))}
+    own = {key: value for key, value in entry.properties.items() if not (is_mark(key) or key.startswith(OPTION))}
     common: dict[str, Any] = entry.name._asdict() | {
         "columns": entry.columns,
         "comment": entry.comment,
@@ -28,7 +27,7 @@ def relation_of(entry: Entry, info: dict[str, Any]) -> Table | View:
         "problem": "can only be browsed with this login" if info.get("browse_only") else None,
     }
     if entry.kind == "table":
-        options = redact_values(_below(_OPTION, entry.properties))
+        options = redact_values(_below(OPTION, entry.properties))
         layout: dict[str, Any] = {"location": entry.location, "partition_columns": entry.partition_columns}
         return Table(**common, **layout, format=entry.format or "unknown", managed=entry.managed, options=options)
     view = View(**common, text=entry.text or "", materialized=info.get("table_type") == "MATERIALIZED_VIEW")

@@ -9,7 +9,8 @@ from operator import itemgetter
 from sys import intern
 from typing import Any
 
-from catalift.engines.databases import DatabaseAddress, Snapshot, open_snapshot
+from catalift.engines.database_addresses import DatabaseAddress
+from catalift.engines.databases import Snapshot, open_snapshot
 from catalift.model.errors import FatalError
 from catalift.model.locations import parse_partition_folder
 from catalift.model.names import Selection

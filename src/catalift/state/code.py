@@ -9,7 +9,7 @@ import msgspec
 from catalift.model.code import CodeFile, CodeFinding, CodeSurvey, LintSettings
 from catalift.model.lineage import Use
 from catalift.model.secrets import without_secrets
-from catalift.state.store import as_json
+from catalift.state import notes
 
 OBSERVED = "system."
 """Starts the path of a use that a system table has seen, and that lint has not."""
@@ -54,13 +54,12 @@ def _value(kind: type[_Row], row: Iterable[object]) -> _Row:
 
 def settings(db: sqlite3.Connection, source: str) -> LintSettings:
     """Those of the source's last assessment, which its fixes follow too."""
-    row = db.execute("SELECT value FROM memory WHERE key = ?", (f"lint of {source}",)).fetchone()
-    return msgspec.json.decode(row[0], type=LintSettings) if row else LintSettings()
+    return notes.read(db, f"lint of {source}", LintSettings) or LintSettings()
 
 
 def keep_settings(db: sqlite3.Connection, source: str, given: LintSettings) -> None:
     kept = msgspec.structs.replace(given, variables=without_secrets(given.variables))
-    db.execute("REPLACE INTO memory VALUES (?, ?)", (f"lint of {source}", as_json(kept)))
+    notes.write(db, f"lint of {source}", kept)
 
 
 def table_folders(db: sqlite3.Connection, source: str) -> Iterator[tuple[str, str | None, str | None]]:

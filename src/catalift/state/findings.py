@@ -1,6 +1,9 @@
-"""Reads back what the rules found."""
+"""What the rules found."""
 
 import sqlite3
+from collections.abc import Iterable
+
+import msgspec
 
 from catalift.model.inventory import Finding
 from catalift.model.status import COPIES
@@ -15,3 +18,9 @@ def load(db: sqlite3.Connection, source: str) -> list[Finding]:
                 WHERE (o.source, o.name, o.kind) = (f.source, f.object, f.kind) AND strategy IN {COPIES}))
         ORDER BY rowid"""
     return [Finding(*row) for row in db.execute(query, (source,))]
+
+
+def keep(db: sqlite3.Connection, source: str, findings: Iterable[Finding]) -> None:
+    db.execute("DELETE FROM findings WHERE source = ?", (source,))
+    rows = ((source, *msgspec.structs.astuple(finding)) for finding in findings)
+    db.executemany("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", rows)

@@ -8,7 +8,7 @@ import msgspec
 from catalift.model.group_steps import ACCOUNT, Backup, MadeGroup
 from catalift.model.groups import GroupSettings, Pair
 from catalift.model.status import ObjectStatus
-from catalift.state import snapshots, undos
+from catalift.state import notes, snapshots, undos
 from catalift.state.store import as_json
 
 _FIELDS = Pair.__struct_fields__
@@ -75,13 +75,11 @@ def has_outdated_grants(db: sqlite3.Connection, source: str) -> bool:
 
 
 def recall(db: sqlite3.Connection, source: str) -> GroupMemory:
-    row = db.execute("SELECT value FROM memory WHERE key = ?", (f"groups of {source}",)).fetchone()
-    return msgspec.json.decode(row[0], type=GroupMemory) if row else GroupMemory()
+    return notes.read(db, f"groups of {source}", GroupMemory) or GroupMemory()
 
 
 def remember(db: sqlite3.Connection, source: str, **given: object) -> None:
-    memory = msgspec.structs.replace(recall(db, source), **given)
-    db.execute("REPLACE INTO memory VALUES (?, ?)", (f"groups of {source}", as_json(memory)))
+    notes.write(db, f"groups of {source}", msgspec.structs.replace(recall(db, source), **given))
 
 
 def last_workspace(db: sqlite3.Connection) -> str | None:

@@ -2,7 +2,6 @@
 
 import sqlite3
 
-from catalift.model.plans import ExternalLocation
 from catalift.model.status import Status
 from catalift.state import groups, objects, reconciliations, scopes
 from catalift.state.memory import recall
@@ -24,8 +23,3 @@ def sources(db: sqlite3.Connection) -> dict[str, str | None]:
     times: dict[str, str | None] = dict(db.execute(query))
     others = db.execute("SELECT source FROM code_files UNION SELECT source FROM group_pairs")
     return times | {source: None for (source,) in others if source not in times}
-
-
-def external_locations(db: sqlite3.Connection, source: str) -> list[ExternalLocation]:
-    rows = db.execute("SELECT name, url, table_count FROM external_locations WHERE source = ? ORDER BY url", (source,))
-    return [ExternalLocation(*row) for row in rows]

@@ -26,3 +26,8 @@ def is_planned(db: sqlite3.Connection, source: str) -> bool:
     """Whether its external locations come from a plan, which knows more than a crawl can guess."""
     query = "SELECT 1 FROM objects WHERE source = ? AND strategy IS NOT NULL"
     return db.execute(query, (source,)).fetchone() is not None
+
+
+def external_locations(db: sqlite3.Connection, source: str) -> list[ExternalLocation]:
+    rows = db.execute("SELECT name, url, table_count FROM external_locations WHERE source = ? ORDER BY url", (source,))
+    return [ExternalLocation(*row) for row in rows]

@@ -2,10 +2,12 @@
 
 import re
 import sqlite3
+from pathlib import Path
 from typing import Any
 
 from catalift.model.errors import FatalError, suggest
 from catalift.model.results import Rows
+from catalift.state import overview, store
 from catalift.state.views import VIEWS
 
 _INTERNAL = {
@@ -23,7 +25,14 @@ _INTERNAL = {
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 
-def run(db: sqlite3.Connection, query: str) -> Rows:
+def run(folder: Path, query: str) -> Rows:
+    with store.opened(folder, create=False) as db:
+        if overview.is_empty(db):
+            raise FatalError(f"There is no inventory in {folder}", "Run catalift assess first, or pass --state")
+        return _answer(db, query)
+
+
+def _answer(db: sqlite3.Connection, query: str) -> Rows:
     for name, text in VIEWS.items():
         db.execute(f"CREATE TEMP VIEW {name} AS {text}")
     stored = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]

@@ -4,25 +4,22 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
-import msgspec
 from msgspec.structs import astuple, replace
 
 from catalift.model.code import CodeSurvey
 from catalift.model.errors import FatalError
 from catalift.model.lineage import Use
 from catalift.model.scope import Scope, Wave
-from catalift.state import code
+from catalift.state import code, notes
 from catalift.state.store import as_json
 
 
 def load(db: sqlite3.Connection, source: str | None) -> Scope | None:
-    query = "SELECT value FROM memory WHERE key IN (?, ?) ORDER BY key DESC"
-    row = db.execute(query, (_key(source or ""), _key(""))).fetchone()
-    return msgspec.json.decode(row[0], type=Scope) if row else None
+    return notes.read(db, _key(source or ""), Scope) or notes.read(db, _key(""), Scope)
 
 
 def exist(db: sqlite3.Connection) -> bool:
-    return db.execute("SELECT 1 FROM memory WHERE key LIKE ?", (_key("%"),)).fetchone() is not None
+    return notes.exist(db, _key(""))
 
 
 def wave(db: sqlite3.Connection, source: str | None, number: int) -> Wave:
@@ -62,8 +59,8 @@ def save(db: sqlite3.Connection, source: str, scope: Scope, observed: Mapping[st
 
 
 def _keep(db: sqlite3.Connection, source: str, scope: Scope) -> None:
-    db.execute("DELETE FROM memory WHERE key = ?", (_key(""),))
-    db.execute("REPLACE INTO memory VALUES (?, ?)", (_key(source), as_json(scope)))
+    notes.forget(db, _key(""))
+    notes.write(db, _key(source), scope)
 
 
 def _key(source: str) -> str:

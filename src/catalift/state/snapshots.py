@@ -9,7 +9,7 @@ import msgspec
 
 from catalift.model.access import AccessFact, Grant, Principal, UnreadGrants
 from catalift.model.estate import EstateFact
-from catalift.model.inventory import METASTORE_TABLES, Finding, Inventory
+from catalift.model.inventory import METASTORE_TABLES, Inventory
 from catalift.model.names import Selection
 from catalift.model.objects import Function, HiveObject, Model, Schema, Table, View, Volume
 from catalift.state.store import as_json, now
@@ -53,12 +53,6 @@ def add(
         values = source, item.kind, item.key, snapshot, digest, body
         db.execute("INSERT INTO facts VALUES (?, ?, ?, ?, NULL, ?, CAST(? AS TEXT))", values)
     db.executemany("UPDATE facts SET until = ? WHERE rowid = ?", ((snapshot, row) for _, row in earlier.values()))
-
-
-def set_findings(db: sqlite3.Connection, source: str, findings: Iterable[Finding]) -> None:
-    db.execute("DELETE FROM findings WHERE source = ?", (source,))
-    rows = ((source, *msgspec.structs.astuple(finding)) for finding in findings)
-    db.executemany("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def latest(db: sqlite3.Connection, source: str, table: str) -> tuple[int, Selection] | None:
@@ -129,3 +123,15 @@ def access_changed(db: sqlite3.Connection, source: str, since: int) -> bool:
 
 def newest(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT coalesce(max(id), 0) FROM snapshots").fetchone()[0])
+
+
+def last_snapshot(db: sqlite3.Connection, source: str) -> int:
+    """0 if there is none."""
+    return int(db.execute("SELECT coalesce(max(id), 0) FROM snapshots WHERE source = ?", (source,)).fetchone()[0])
+
+
+def crawled_before(db: sqlite3.Connection, source: str, snapshot: int) -> list[tuple[str, Selection]]:
+    """The inventory's tables that earlier snapshots refreshed, with what they selected."""
+    query = "SELECT DISTINCT value, selection FROM snapshots s, json_each(refreshed) WHERE source = ? AND s.id < ?"
+    rows = db.execute(query, (source, snapshot))
+    return [(table, msgspec.json.decode(selection, type=Selection)) for table, selection in rows]

@@ -6,7 +6,6 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from catalift.model.names import Selection
 from catalift.model.readiness import ServicePrincipal, Standing
 
 Key: TypeAlias = tuple[str, str]
@@ -35,9 +34,8 @@ def current(db: sqlite3.Connection, source: str) -> dict[Key, Standing]:
 
 def changed(db: sqlite3.Connection, source: str, snapshot: int) -> tuple[dict[Key, Standing], dict[Key, Standing]]:
     """Those that the snapshot ended, and those that it began."""
-    return _read(db, "source = ? AND until = ?", source, snapshot), _read(
-        db, "source = ? AND since = ?", source, snapshot
-    )
+    ended, begun = (_read(db, f"source = ? AND {edge} = ?", source, snapshot) for edge in ("until", "since"))
+    return ended, begun
 
 
 def _read(db: sqlite3.Connection, condition: str, *values: object) -> dict[Key, Standing]:
@@ -96,19 +94,7 @@ def set_service_principals(db: sqlite3.Connection, source: str, found: Iterable[
     db.executemany("INSERT INTO azure_service_principals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
-def crawled_before(db: sqlite3.Connection, source: str, snapshot: int) -> list[tuple[str, Selection]]:
-    """The inventory's tables that earlier snapshots refreshed, with what they selected."""
-    query = "SELECT DISTINCT value, selection FROM snapshots s, json_each(refreshed) WHERE source = ? AND s.id < ?"
-    rows = db.execute(query, (source, snapshot))
-    return [(table, msgspec.json.decode(selection, type=Selection)) for table, selection in rows]
-
-
 def changed_after(db: sqlite3.Connection, source: str, kinds: Iterable[str], snapshot: int) -> set[Key]:
     """The current facts that came or changed after a snapshot."""
     query = "SELECT kind, name FROM facts WHERE source = ? AND kind = ? AND until IS NULL AND since > ?"
     return {key for kind in kinds for key in db.execute(query, (source, kind, snapshot))}
-
-
-def last_snapshot(db: sqlite3.Connection, source: str) -> int:
-    """0 if there is none."""
-    return int(db.execute("SELECT coalesce(max(id), 0) FROM snapshots WHERE source = ?", (source,)).fetchone()[0])

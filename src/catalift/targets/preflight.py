@@ -24,6 +24,7 @@ from catalift.sql.quoting import spark_name
 from catalift.targets import statements
 from catalift.targets.databricks import Databricks
 from catalift.targets.syncing import check_synced
+from catalift.workspace.directory import SCIM
 
 _THREADS = 8
 _IDENTITIES: dict[str, dict[str, dict[str, str]]] = {
@@ -44,7 +45,7 @@ def obstacles(target: Databricks, plan: Plan) -> list[Obstacle]:
         *_uncovered(target, plan, needs),
         *_missing_credentials(target, plan, needs),
     ]
-    me = target.workspace.call("GET", "/api/2.0/preview/scim/v2/Me")
+    me = target.workspace.call("GET", f"{SCIM}/Me")
     with ThreadPoolExecutor(_THREADS) as pool:
         return found + [o for o in pool.map(lambda on: _lacking(target, me, on, needs[on]), sorted(needs)) if o]
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from catalift.model.volume_files import Readable
 from catalift.workspace.addresses import Address, identity
 from catalift.workspace.errors import RefusedError
+from catalift.workspace.paging import paged
 
 
 def open_workspace(address: str) -> "Workspace":
@@ -67,13 +68,8 @@ class Workspace:
             raise
 
     def pages(self, path: str, key: str, /, **query: Any) -> Iterator[Any]:
-        """The items under a key, through every page. An empty page can still be followed by another."""
-        while True:
-            page = self.call("GET", path, query=query)
-            yield from page.get(key) or ()
-            if not page.get("next_page_token"):
-                return
-            query["page_token"] = page["next_page_token"]
+        """The items under a key, through every page."""
+        return paged(lambda place: self.call("GET", path, query=query | place), key)
 
     def stream(self, path: str) -> AbstractContextManager[Readable]:
         """A file's bytes, a piece at a time."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 from catalift.model.acls import OWNERSHIP, Entries, Entry, Ranks, difference
@@ -12,6 +12,7 @@ from catalift.workspace.client import Workspace, segment
 from catalift.workspace.directory import SCIM_LAG
 from catalift.workspace.errors import RefusedError
 from catalift.workspace.listings import Listing
+from catalift.workspace.paging import paged
 
 _Objects: TypeAlias = Callable[[Workspace], Iterator[tuple[str, str]]]
 
@@ -126,13 +127,9 @@ def _models(workspace: Workspace) -> Iterator[tuple[str, str]]:
 
 def _feature_tables(workspace: Workspace) -> Iterator[tuple[str, str]]:
     """The SDK lacks this search, which is the feature store's own client's."""
-    body: dict[str, Any] = {"max_results": 100}
-    while True:
-        page = workspace.call("POST", "/api/2.0/feature-store/feature-tables/search", body=body, repeatable=True)
-        yield from ((item["id"], item["name"]) for item in page.get("feature_tables", ()))
-        if not page.get("next_page_token"):
-            break
-        body = body | {"page_token": page["next_page_token"]}
+    search = partial(workspace.call, "POST", "/api/2.0/feature-store/feature-tables/search", repeatable=True)
+    for item in paged(lambda place: search(body={"max_results": 100, **place}), "feature_tables"):
+        yield item["id"], item["name"]
     yield "root", "all feature tables"
 
 

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 from catalift.model.text import one_line
+from catalift.workspace import listings
 from catalift.workspace.client import Workspace
 from catalift.workspace.errors import NoWarehouseError, RefusedError
 
@@ -17,7 +18,7 @@ def warehouse_of(workspace: Workspace) -> str:
     if workspace.warehouse_id:
         return workspace.warehouse_id
     try:
-        listed = list(workspace.pages("/api/2.0/sql/warehouses", "warehouses"))
+        listed = list(listings.warehouses(workspace))
     except RefusedError as error:
         cause = f"Cannot list the SQL warehouses of {workspace.host}. {error.cause}"
         raise NoWarehouseError(cause, _NAME_ONE) from None

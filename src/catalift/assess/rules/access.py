@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from catalift.assess.rules.codes import finding_of
 from catalift.model.access import AccessFact, Principal, UnreadGrants
 from catalift.model.inventory import Finding
 
@@ -11,18 +12,18 @@ def findings_of(fact: AccessFact, *, missing: bool) -> Iterator[Finding]:
     if isinstance(fact, Principal):
         if fact.local and fact.type == "group" and fact.name not in ("users", "admins"):
             message = "is a workspace-local group, which Unity Catalog cannot grant to"
-            yield Finding("group", fact.name, "warning", "local-group", message, "Migrate it to an account group")
+            yield finding_of("group", fact.name, "local-group", message)
         return
     on = str(fact.securable)
     if isinstance(fact, UnreadGrants):
         message = f"has grants that could not be read: {fact.cause}"
-        yield Finding("grant", on, "warning", "unreadable-grants", message, "Until they are, nothing is granted on it")
+        yield finding_of("grant", on, "unreadable-grants", message, "Until they are, nothing is granted on it")
     elif missing:
         message = f"is not in the source, yet has a rule for {fact.principal}"
-        yield Finding("grant", on, "warning", "grant-on-nothing", message, "Check its spelling")
+        yield finding_of("grant", on, "grant-on-nothing", message)
     elif fact.denied:
         message = f"denies {fact.action} to {fact.principal}, and Unity Catalog has no DENY"
-        yield Finding("grant", on, "warning", "deny", message, "The plan grants less, and shows who loses what")
+        yield finding_of("grant", on, "deny", message, "The plan grants less, and shows who loses what")
     elif fact.securable.kind in ("any_file", "anonymous_function"):
         message = f"is granted to {fact.principal}, and Unity Catalog has no equal"
-        yield Finding("grant", on, "warning", fact.securable.kind.replace("_", "-"), message)
+        yield finding_of("grant", on, fact.securable.kind.replace("_", "-"), message)

@@ -5,11 +5,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from catalift.assess.rules.code import NOT_KNOWN, NOT_KNOWN_REMEDY
 from catalift.lint.rules import INPUT_FILE_NAME, RULES
-from catalift.model.inventory import Finding
+from catalift.model.inventory import Finding, Severity
 from catalift.model.readiness import Readiness
 
 Area: TypeAlias = Literal["table", "access", "compute", "code"]
-Severity: TypeAlias = Literal["blocker", "warning", "note"]
 
 
 class Code(NamedTuple):
@@ -19,16 +18,11 @@ class Code(NamedTuple):
     title: str
     remedy: str
 
-    @property
-    def docs(self) -> str:
-        """Its place among the pages of ``docs``."""
-        return f"lint-rules.md#{self.code.lower()}" if self.code in RULES else f"findings.md#{self.code}"
-
 
 _ASSESS = "then run assess again"
 _COPIED = "Nothing: the plan copies it"
 _AGAIN = "Create it again in the target"
-PROTECT = "Create it in the target with that protection, and only then fill it"
+_PROTECT = "Create it in the target with that protection, and only then fill it"
 _LOCATION = "reach the storage through an external location"
 
 _Rows: TypeAlias = tuple[tuple[str, Severity, str, str], ...]
@@ -44,8 +38,8 @@ _TABLES: _Rows = (
     ("streaming-table", "blocker", "Streaming table", "Run its pipeline in the target"),
     ("foreign-table", "blocker", "Foreign table", "Create a foreign catalog for it"),
     ("metric-view", "blocker", "Metric view", _AGAIN),
-    ("row-filter", "blocker", "Row filter that a copy would lack", PROTECT),
-    ("column-mask", "blocker", "Column mask that a copy would lack", PROTECT),
+    ("row-filter", "blocker", "Row filter that a copy would lack", _PROTECT),
+    ("column-mask", "blocker", "Column mask that a copy would lack", _PROTECT),
     ("managed", "warning", "Managed table, whose files go when it is dropped", _COPIED),
     ("dbfs-root", "warning", "Table in the DBFS root", _COPIED),
     ("unknown-mount", "warning", "Table under an unknown mount", "Name its storage with --mount, or it is copied"),
@@ -134,6 +128,11 @@ UNCERTAIN = UNSEEN | {"unset-access-mode", "unknown-access-mode", "unknown-depen
 """An object that has one of these never counts as ready."""
 MUST_CHANGE = {"local-group"} | {rule.code for rule in RULES.values() if rule.severity == "warning"}
 """Warnings about what works today, and has to change before the Hive metastore can go."""
+
+
+def finding_of(kind: str, key: str, code: str, message: str, fix: str = "") -> Finding:
+    """With its code's severity, and its code's remedy unless it has a better one."""
+    return Finding(kind, key, CODES[code].severity, code, message, fix or CODES[code].remedy)
 
 
 def readiness_of(findings: Iterable[Finding]) -> Readiness:

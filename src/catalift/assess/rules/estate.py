@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from catalift.assess.rules.attributes import DEDICATED, STANDARD, Fault, fault_in, hadoop_key, mount_in, worded
-from catalift.assess.rules.codes import CODES, readiness_of
+from catalift.assess.rules.codes import CODES, finding_of, readiness_of
 from catalift.assess.rules.compute import (
     MODE,
     RUNTIME,
@@ -72,7 +72,7 @@ def judge(estate: Estate) -> Verdict:
         # What an earlier crawl read is kept when its listing fails.
         if unread.id in _DASHBOARDS and not unread.disabled:
             for kept in (item for item in estate.dashboards if _DASHBOARDS[item.legacy] == unread.id):
-                court.add(_finding(kept.kind, kept.id, "unread", f"could not be read: {unread.cause}"))
+                court.add(finding_of(kept.kind, kept.id, "unread", f"could not be read: {unread.cause}"))
     for script in estate.init_scripts:
         if script.enabled:
             court.settings_of(script, Compute(settings=script.settings))
@@ -100,14 +100,10 @@ def key_of(unread: Unread) -> tuple[str, str]:
 def _of_unread(unread: Unread) -> Finding:
     kind, key = key_of(unread)
     if unread.lasting and kind == InitScript.kind:
-        return _finding(kind, key, "unread", f"could not be read: {unread.cause}", "Move it to a volume")
+        return finding_of(kind, key, "unread", f"could not be read: {unread.cause}", "Move it to a volume")
     if unread.disabled:
-        return _finding(kind, key, "switched-off", f"is switched off in this workspace: {unread.cause}")
-    return _finding(kind, key, "unread", f"could not be read: {unread.cause}")
-
-
-def _finding(kind: str, key: str, code: str, message: str, fix: str = "") -> Finding:
-    return Finding(kind, key, CODES[code].severity, code, message, fix or CODES[code].remedy)
+        return finding_of(kind, key, "switched-off", f"is switched off in this workspace: {unread.cause}")
+    return finding_of(kind, key, "unread", f"could not be read: {unread.cause}")
 
 
 class _Court:
@@ -173,13 +169,13 @@ class _Court:
         self._report(policy, given)
         for _, message, found in worded(choices):
             fix = f"Take that value out of its rule for {found[0].attribute}"
-            self.add(_finding(policy.kind, policy.id, "policy-allows", f"allows a cluster that {message}", fix))
+            self.add(finding_of(policy.kind, policy.id, "policy-allows", f"allows a cluster that {message}", fix))
         self._advise(policy, given, policy.rules)
 
     def pipeline(self, pipeline: Pipeline) -> None:
         if (pipeline.catalog or HIVE_CATALOG).lower() == HIVE_CATALOG:
             where = f", in the schema {pipeline.schema}" if pipeline.schema else ""
-            self.add(_finding(pipeline.kind, pipeline.id, "hive-pipeline", f"publishes to the Hive metastore{where}"))
+            self.add(finding_of(pipeline.kind, pipeline.id, "hive-pipeline", f"publishes to the Hive metastore{where}"))
         self.settings_of(pipeline, Compute(settings=pipeline.settings))
         self._report(pipeline, filter(None, [mount_in("storage", "its storage", pipeline.storage or "")]))
         for stated in pipeline.clusters:
@@ -227,10 +223,10 @@ class _Court:
         found = self.findings.get((kind, key), [])
         named = f"{verb} the {kind.replace('_', ' ')} {self._names.get((kind, key), key)}"
         if not found and (kind, key) not in self._names:
-            self.add(_finding(item.kind, item.id, "unknown-dependency", f"{named}, which is not in the inventory"))
+            self.add(finding_of(item.kind, item.id, "unknown-dependency", f"{named}, which is not in the inventory"))
         elif (readiness := readiness_of(found)) != "ready":
             codes = text.some(sorted({finding.code for finding in found}), None)
-            self.add(_finding(item.kind, item.id, f"{readiness}-dependency", f"{named}, which has: {codes}"))
+            self.add(finding_of(item.kind, item.id, f"{readiness}-dependency", f"{named}, which has: {codes}"))
 
     def _report(
         self, item: _Item, faults: Iterable[Fault], part: str = "", policy: str = "", imposed: Iterable[str] = ()
@@ -240,7 +236,7 @@ class _Court:
             fix = f"Set {first.attribute} to {first.better}" if first.better and len(found) == 1 else ""
             if first.attribute in imposed:
                 message, fix = f"{message}, from {policy}", f"{fix or CODES[code].remedy}, in {policy}"
-            self.add(_finding(item.kind, item.id, code, f"{message} ({part})" if part else message, fix))
+            self.add(finding_of(item.kind, item.id, code, f"{message} ({part})" if part else message, fix))
 
     def _advise(self, item: _Item, faults: Sequence[Fault], stated: Iterable[str], part: str = "") -> None:
         if not faults:

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from functools import lru_cache
 from typing import Literal
 
-from catalift.assess.rules.codes import PROTECT
+from catalift.assess.rules.codes import CODES
 from catalift.model import locations, types
 from catalift.model.errors import CataliftError
 from catalift.model.inventory import Finding
@@ -23,6 +23,13 @@ NEEDS_SPARK = "needs-spark"
 _SKIPPED_LINES = ("skip.header.line.count", "skip.footer.line.count")
 _FILLS_IN = re.compile(r'"aliases"|"default"\s*:\s*+(?!null)')
 
+_SPECIAL = {
+    "row-filter": "has a row filter, which a copy would not have",
+    "column-mask": "has a column mask, which a copy would not have",
+    "streaming-table": "is a streaming table, which only its pipeline can fill",
+    "foreign-table": "is a foreign table, whose rows are in another system",
+    "metric-view": "is a metric view, which is not defined in SQL",
+}
 _Found = tuple[Literal["blocker", "warning"], str, str, str]
 
 
@@ -31,7 +38,7 @@ def findings_of(item: HiveObject) -> list[Finding]:
     found: Iterator[_Found]
     match item:
         case Table() | View() if item.special:
-            found = iter([_blocker(item.special, *_SPECIAL[item.special])])
+            found = iter([_blocker(item.special, _SPECIAL[item.special])])
         case Table():
             found = _of_table(item)
         case View():
@@ -47,18 +54,8 @@ def findings_of(item: HiveObject) -> list[Finding]:
     return [Finding(item.kind, item.key, *finding) for finding in found]
 
 
-_RECREATE = "Create it in Unity Catalog as a SQL or Python function"
-_SPECIAL = {
-    "row-filter": ("has a row filter, which a copy would not have", PROTECT),
-    "column-mask": ("has a column mask, which a copy would not have", PROTECT),
-    "streaming-table": ("is a streaming table, which only its pipeline can fill", "Run the pipeline in the target"),
-    "foreign-table": ("is a foreign table, whose rows are in another system", "Create a foreign catalog for it"),
-    "metric-view": ("is a metric view, which is not defined in SQL", "Create it again in the target"),
-}
-
-
-def _blocker(code: str, message: str, fix: str) -> _Found:
-    return "blocker", code, message, fix
+def _blocker(code: str, message: str, fix: str | None = None) -> _Found:
+    return "blocker", code, message, CODES[code].remedy if fix is None else fix
 
 
 def _warning(code: str, message: str) -> _Found:
@@ -68,11 +65,7 @@ def _warning(code: str, message: str) -> _Found:
 def _of_table(table: Table) -> Iterator[_Found]:
     format = None
     if table.transactional:
-        yield _blocker(
-            "hive-acid",
-            "is a Hive ACID table, whose files also hold deleted and aborted rows",
-            "Export it through Hive to a Parquet table, and migrate that",
-        )
+        yield _blocker("hive-acid", "is a Hive ACID table, whose files also hold deleted and aborted rows")
     elif table.problem and table.problem != HAS_DEFAULT:
         yield _blocker("unreadable", table.problem, "")
     else:
@@ -134,26 +127,27 @@ def _of_view(view: View) -> Iterator[_Found]:
     if view.problem:
         yield _blocker("unreadable", view.problem, "")
     elif view.materialized:
-        yield _blocker("materialized-view", "is a materialized view", "Create it again in the target")
+        yield _blocker("materialized-view", "is a materialized view")
     else:
         yield from _of_columns(view)
 
 
 def _of_function(function: Function) -> Iterator[_Found]:
     if (routine := function.routine) is None:
-        yield _blocker("function", "is a function with no body in SQL, which catalift cannot migrate", _RECREATE)
+        yield _blocker("function", "is a function with no body in SQL, which catalift cannot migrate")
         return
     kinds = [parameter.type for parameter in routine.parameters] + [column.type for column in routine.columns]
     for kind in kinds if routine.columns else [*kinds, routine.returns or ""]:
         if not _is_supported(kind, False):
-            yield _blocker("column-type", f'uses the type "{kind[:100]}", which catalift cannot carry over', _RECREATE)
+            message = f'uses the type "{kind[:100]}", which catalift cannot carry over'
+            yield _blocker("column-type", message, CODES["function"].remedy)
             return
 
 
 def _of_columns(relation: Relation) -> Iterator[_Found]:
     is_table = isinstance(relation, Table)
     if not relation.columns and not (isinstance(relation, Table) and relation.format == "delta"):
-        yield _blocker("no-columns", "has no columns in the metastore", "Create it again with its schema")
+        yield _blocker("no-columns", "has no columns in the metastore")
     for column in relation.columns:
         if not _is_supported(column.type, is_table):
             message = f"has the column {column.name} of type {column.type[:100]}, which catalift cannot carry over"

@@ -14,7 +14,7 @@ from catalift.plan.groups.pairing import blocked
 
 
 def plan_creation(
-    seen: Seen, chosen: Collection[str], settings: GroupSettings, others: Mapping[str, Census] = {}
+    seen: Seen, chosen: Collection[str], settings: GroupSettings, others: Mapping[str, Census]
 ) -> GroupPlan:
     """An account group that exists is never changed. ``others`` are more workspaces of the account, by address."""
     maker = _Maker(seen, settings, others)
