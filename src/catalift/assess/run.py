@@ -90,7 +90,7 @@ def assess(
             f"{source.address} is no workspace, so it has no {min(request.only)}", "Pass --source databricks://PROFILE"
         )
     address = served.address_with_compute if served else source.address
-    request = replace(request, only=only, scan=request.scan.alone(), source=address)
+    request = replace(request, only=only, source=address)
     return _Run(db, folder, source, workspace, request, on_progress).run()
 
 

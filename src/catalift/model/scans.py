@@ -14,7 +14,3 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True):
     default_table_owner: str | None = None
     csv_header: bool | None = None
     """Whether a CSV file's first line names its columns, where the file does not show it."""
-
-    def alone(self) -> "Scan":
-        """Safe to store. A subclass may hold anything, an address with its password included."""
-        return Scan(**{name: getattr(self, name) for name in Scan.__struct_fields__})

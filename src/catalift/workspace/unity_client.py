@@ -8,6 +8,7 @@ import msgspec
 import urllib3
 
 from catalift.model.errors import CataliftError, FatalError
+from catalift.workspace.paging import paged
 from catalift.workspace.unity_api import BASE, list_key
 
 _SCIM = "/api/1.0/unity-control/scim2"
@@ -110,13 +111,7 @@ class UnityClient:
             raise
 
     def pages(self, kind: str, **query: str) -> Iterator[Any]:
-        """An empty page can still be followed by another."""
-        while True:
-            page = self.call("GET", kind, body=None, **query)
-            yield from page.get(list_key(kind)) or ()
-            if not page.get("next_page_token"):
-                return
-            query["page_token"] = page["next_page_token"]
+        return paged(lambda place: self.call("GET", kind, body=None, **query | place), list_key(kind))
 
     def close(self) -> None:
         self._pool.clear()
