@@ -10,6 +10,7 @@ FUNCTIONS = ["coalesce", "sum", "max", "min", "upper", "trim", "round", "nvl", "
 COMMENTS = {"python": "#", "sql": "--", "scala": "//"}
 SUFFIXES = {"python": ".py", "sql": ".sql", "scala": ".scala"}
 SETUPS = 12
+LIBRARIES = 3
 
 
 class Writer:
@@ -138,6 +139,26 @@ def as_ipynb(language, cells):
     sources = (code if kind == language else f"%{kind}\n{code}" for kind, code in cells)
     listed = [{"cell_type": "code", "metadata": {}, "outputs": [], "source": s.splitlines(True)} for s in sources]
     return json.dumps({"cells": listed, "metadata": {"language_info": {"name": language}}, "nbformat": 4}, indent=1)
+
+
+def sharing(callers, seed=2):
+    """As `corpus`, with short notebooks that each run one of a few long ones, and call some of its functions."""
+    writer = Writer(seed)
+    for number in range(LIBRARIES + callers):
+        if number < LIBRARIES:
+            stem, cells = f"shared/library_{number}", [("python", 'db = "sales"\nsource_db = "raw"')]
+            kinds = (writer.pick({"python": 3, "sql": 1}) for _ in range(150))
+            cells += [(kind, getattr(writer, kind)()) for kind in kinds]
+            cells += [
+                ("python", f'def save_{n}(df, name):\n    df.write.saveAsTable(f"{{db}}.{{name}}")') for n in range(50)
+            ]
+        else:
+            stem = f"team_{number % 20}/job_{number}"
+            save = f'save_{writer.random.randrange(50)}(df, "{writer.word()}")'
+            cells = [("run", f"../shared/library_{number % LIBRARIES}"), ("python", writer.python())]
+            cells += [("sql", writer.statement()), ("python", save)]
+        writer.views = []
+        yield f"{stem}.py", writer.as_source("python", cells), cells
 
 
 def corpus(lines, seed=1):

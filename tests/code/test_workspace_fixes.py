@@ -198,6 +198,16 @@ def test_code_that_a_fix_would_harm_is_left_and_named(workspace, bare):
     }
 
 
+def test_a_reader_stays_with_a_writer_that_cannot_be_fixed(workspace, bare):
+    bare.tree.add("/Users/a/.bundle/write", notebook('df.write.saveAsTable("sales.orders")'))
+    bare.holdings.add_job("write", [task("/Users/a/.bundle/write")], id=2)
+    plan = workspace.plan()
+    assert workspace.apply(plan).ok
+    assert workspace.text() == fixed(LOAD, "items")
+    why = "the table is written, and sales.orders at write:2 has no safe fix"
+    assert [loss.objects for loss in plan.losses if why in loss.what] == [("/load",)]
+
+
 def test_a_wave_fixes_only_its_own_jobs(workspace, bare, monkeypatch):
     bare.tree.add("/later", LOAD)
     bare.holdings.add_job("later", [task("/later")], id=2)

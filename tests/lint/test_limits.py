@@ -5,6 +5,7 @@ import pytest
 from catalift.lint.context import Context, Entry
 from catalift.lint.files import MAX_BYTES, File, Texts
 from catalift.lint.flow.library import Library
+from catalift.lint.flow.variables import Variables
 from catalift.lint.formats.notebooks import MAX_CODE
 from catalift.lint.judge.check import check
 from tests.lint.support import fix, lint, linter_of
@@ -73,21 +74,21 @@ def test_thousands_of_functions_that_each_choose_a_schema_are_checked():
 
 
 def test_a_run_that_is_too_much_work_is_one_finding(monkeypatch):
-    monkeypatch.setattr("catalift.lint.flow.trace.MAX_WORK", 100)
+    monkeypatch.setattr("catalift.lint.flow.session.MAX_WORK", 100)
     findings = lint({"n.py": 'spark.table("main.s.t")\n' * 20}).findings
     assert [finding.code for finding in findings] == ["UC001"]
 
 
 def test_imports_cost_no_more_as_a_package_grows(monkeypatch):
-    monkeypatch.setattr("catalift.lint.flow.trace.MAX_WORK", 2_000)
+    monkeypatch.setattr("catalift.lint.flow.session.MAX_WORK", 2_000)
     files = {f"m{n}.py": "".join(f"v{k} = 's.t{n}'\n" for k in range(20)) for n in range(100)}
     files["n.py"] = "".join(f"from m{n} import v1\n" for n in range(100)) + "spark.sql(f'TABLE {v1}')"
     assert [use.name for use in lint(files).uses] == ["s.t99"]
 
 
 def test_imported_functions_that_give_spark_nothing_are_gone_through_once(monkeypatch):
-    entered = []
-    monkeypatch.setattr("catalift.lint.flow.variables.Variables.enter_function", lambda _: entered.append(1))
+    entered, enter = [], Variables.enter_function
+    monkeypatch.setattr(Variables, "enter_function", lambda self: entered.append(enter(self)))
     files = {"tools.py": "def f(a):\n    b = a\n" * 100 + "def g():\n    import late", "late.py": "spark.sql('USE s')"}
     files |= {"first.py": "import late, tools"} | {f"n{n}.py": "import tools\ndef h():\n    pass" for n in range(10)}
     context = Context()

@@ -7,11 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.lint_corpus import corpus
-from catalift.lint import batches, linter
 from catalift.lint.context import Context, Entry
-from catalift.lint.files import File, Texts
 from catalift.lint.formats.cells import Cell, Source
-from catalift.lint.linter import Linter
 from catalift.lint.parse.literals import read_literal
 from catalift.lint.parse.templates import Piece
 from tests.lint.support import PREFIX, STATE, cases, fix, lint, linter_of
@@ -96,21 +93,13 @@ def test_a_literal_is_read_as_python_reads_it(literals):
     assert all(text.startswith(part.text, part.at) for part in parts if isinstance(part, Piece) and part.cell)
 
 
-def test_a_repository_is_fixed_by_prefixes_alone_in_any_number_of_processes(monkeypatch):
+def test_a_repository_is_fixed_by_prefixes_alone():
     files = {path: text.encode() for path, text, _ in corpus(4000)}
-    files["team_0/late.py"] = b"folder = '../shared/setup_0'\ndbutils.notebook.run(folder, 1)"
     entries = [Entry(path, Context(names=PREFIX)) for path in files]
     fixes = linter_of(files).fix(entries)
     assert len(fixes.fixed) > 200
     assert not fixes.refused
     assert all(file.after.replace(b"main.", b"") == files[file.path].replace(b"main.", b"") for file in fixes.files)
-    monkeypatch.setattr(batches, "MIN_BYTES", 0)
-    # Other tests leave threads behind, which would keep it to one process.
-    monkeypatch.setattr(batches, "usable_processes", lambda: 2)
-    forking = Linter(Texts({path: File(data) for path, data in files.items()}), parallel=True)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        assert forking.lint(entries) == linter_of(files).lint(entries)
-        assert forking.fix(entries) == fixes
 
 
 def test_a_case_cut_short_anywhere_is_still_checked():
@@ -118,14 +107,3 @@ def test_a_case_cut_short_anywhere_is_still_checked():
         for path, text in case.before.items():
             for cut in (match.end() for match in list(re.finditer(r"""[({"'`$%]""", text))[::7]):
                 assert path in lint({path: text[:cut]}, names=STATE).files
-
-
-def test_files_that_run_one_another_are_checked_once(monkeypatch):
-    monkeypatch.setattr(batches, "MIN_BYTES", 0)
-    monkeypatch.setattr(batches, "usable_processes", lambda: 2)
-    monkeypatch.setattr(batches, "_forked", lambda work, count, _: [work(index) for index in range(count)])
-    files = {path: File(text.encode()) for path, text, _ in corpus(12_000)}
-    checked, check = [], linter.check
-    monkeypatch.setattr(linter, "check", lambda library, entries: checked.extend(entries) or check(library, entries))
-    Linter(Texts(files), parallel=True).lint(map(Entry, files))
-    assert sorted(entry.path for entry in checked) == sorted(files)

@@ -34,6 +34,10 @@ class Names(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         named = (self.catalog, *(target[0] for target in (*self.tables.values(), *self.schemas.values())))
         return frozenset(catalog.lower() for catalog in named if catalog)
 
+    @property
+    def moves_all(self) -> bool:
+        return bool(self.catalog and not self.waiting)
+
     @cached_property
     def held_back(self) -> frozenset[str]:
         """The schemas in which a table is waiting."""

@@ -8,6 +8,7 @@ from catalift.lint.context import Entry
 from catalift.lint.flow.library import Library
 from catalift.lint.flow.trace import Trace, Visit
 from catalift.lint.judge.check import check
+from catalift.lint.processes import Gather
 from catalift.lint.results import Edit, Finding, Fixed, Fixes, Result
 
 
@@ -20,23 +21,25 @@ def spliced(data: bytes, edits: Iterable[Edit]) -> bytes:
     return b"".join([*pieces, data[at:]])
 
 
-def checked_fixes(library: Library, entries: Sequence[Entry], unsafe: bool, only: Container[str] | None) -> Fixes:
+def checked_fixes(
+    library: Library, entries: Sequence[Entry], gather: Gather, unsafe: bool, only: Container[str] | None
+) -> Fixes:
     """Once a file is refused, the fixes are settled again without it, since others may have rested on its own."""
     refused: dict[str, str] = {}
-    result, traces = check(library, entries, only)
+    result, traces = check(library, entries, only, gather)
     writable = {path for path in result.files if only is None or path in only}
-    while fixed := _to_fix(result, unsafe):
+    while any(gather(bool(fixed := _to_fix(result, unsafe)))):
         files = tuple(_files(library, fixed))
         faults = {file.path: "two of its fixes overlap" for file in files if _overlap(file.edits)}
-        if not faults:
+        if not any(gather(bool(faults))):
             changed = library.with_data({file.path: file.after for file in files})
-            remaining, new_traces = check(changed, entries, writable)
+            remaining, new_traces = check(changed, entries, writable, gather)
             faults = dict(_faults(files, _to_fix(remaining, unsafe), result, remaining, traces, new_traces))
-            if not faults:
+            if not any(gather(bool(faults))):
                 return Fixes(files, fixed, refused, remaining)
         refused |= faults
         writable -= faults.keys()
-        result, traces = check(library, entries, writable)
+        result, traces = check(library, entries, writable, gather)
     return Fixes((), (), refused, result)
 
 
@@ -70,13 +73,16 @@ def _faults(
         was, now = old.files[file.path], new.files.get(file.path)
         if now is None or now.scanned > was.scanned or now.unread > was.unread:
             yield file.path, "it would no longer parse"
+    # Runs share most of their visits.
+    pairs: set[tuple[Visit, Visit]] = set()
     for trace, new_trace in zip(before, after, strict=False):
-        if len(trace.visits) != len(new_trace.visits):
-            continue
-        for visit, new_visit in zip(trace.visits, new_trace.visits, strict=True):
-            if visit.sink.kind in ("statement", "sql") and _is_broken(visit, new_visit):
-                written = {piece.cell.source.path for piece in visit.layout.pieces if piece.cell}
-                yield from ((file.path, "its SQL would no longer parse") for file in files if file.path in written)
+        if len(trace.visits) == len(new_trace.visits):
+            pairs.update(zip(trace.visits, new_trace.visits, strict=True))
+    changed = {file.path for file in files}
+    for visit, new_visit in pairs:
+        if visit.sink.kind in ("statement", "sql") and _is_broken(visit, new_visit):
+            written = {piece.cell.source.path for piece in visit.layout.pieces if piece.cell}
+            yield from ((path, "its SQL would no longer parse") for path in written & changed)
 
 
 def _is_broken(old: Visit, new: Visit) -> bool:

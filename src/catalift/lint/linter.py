@@ -10,6 +10,7 @@ from catalift.lint.files import Files
 from catalift.lint.fixing import checked_fixes
 from catalift.lint.flow.library import Library
 from catalift.lint.judge.check import check
+from catalift.lint.processes import Gather
 from catalift.lint.results import Fixes, Result
 
 _POSITION = attrgetter("path", "line", "column", "code")
@@ -19,7 +20,7 @@ class Linter:
     """Reads and parses each file once, however many calls reach it."""
 
     def __init__(self, files: Files, *, parallel: bool = False) -> None:
-        """With ``parallel``, a large call forks a process for each core, and what those parse is not kept."""
+        """With ``parallel``, a large call forks a process for each core, and what the others parse is not kept."""
         self._library = Library(files)
         self._parallel = parallel
 
@@ -40,8 +41,8 @@ class Linter:
         )
 
 
-def _result(library: Library, entries: Sequence[Entry]) -> Result:
-    return check(library, entries)[0]
+def _result(library: Library, entries: Sequence[Entry], gather: Gather) -> Result:
+    return check(library, entries, gather=gather)[0]
 
 
 def _joined(parts: Sequence[Result]) -> Result:

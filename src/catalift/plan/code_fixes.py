@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from catalift.assess.code_owners import Code, Owners
 from catalift.lint import rules
 from catalift.lint.context import Names
+from catalift.lint.judge.consistency import IS_WRITTEN
 from catalift.lint.linter import Linter
 from catalift.lint.remote import Remote
 from catalift.lint.results import Edit, Fixed, Fixes
@@ -150,6 +151,8 @@ def _losses(steps: Sequence[EditCode], fixes: Fixes, paths: set[str], barred: Ma
             left["some of it cannot be read"][found.path] = None
         elif found.path in paths and found.code in (*code_names.RENAMES, rules.UNRESOLVED):
             why = barred.get(found.path) or fixes.refused.get(found.path)
+            if not why and found.fix and found.fix.doubt.startswith(IS_WRITTEN):
+                why = found.fix.doubt
             left[why or "it has names that are not certain, or whose tables do not migrate"][found.path] = None
     for why, its in left.items():
         yield Loss(f"Code that may still use Hive, such as {min(its)}: {why}", tuple(its))

@@ -4,8 +4,9 @@ import posixpath
 import sys
 from collections.abc import Mapping
 
-from catalift.lint.context import Context
 from catalift.lint.files import File, Files
+from catalift.lint.flow.replay import Recordings
+from catalift.lint.flow.variables import Exports
 from catalift.lint.parse.cell_steps import read_program, unreadable
 from catalift.lint.parse.program import Program
 from catalift.model.errors import CataliftError
@@ -23,8 +24,8 @@ class Library:
     def __init__(self, files: Files) -> None:
         self.files = files
         self.read: dict[str, File] = {}
-        self.idle: dict[tuple[str, str], Context] = {}
-        """The imported files whose functions give Spark nothing in a context, by path and variables' prefix."""
+        self.recordings: Recordings = {}
+        self.exports: Exports = {}
         self._programs: dict[str, Program] = {}
         self._modules: dict[tuple[str, str], str | None] = {}
         self._found: dict[tuple[str, bool], str | None] = {}

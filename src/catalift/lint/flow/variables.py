@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, TypeAlias
 
 from catalift.lint.context import Context
 from catalift.lint.parse.program import Choice, Expression, Fill, Guess, Join, Previous
@@ -35,14 +36,36 @@ _OVERWRITTEN = "exec() or globals() may change its variable"
 _NOTHING: Value = ((),)
 
 
+def _capped(values: tuple[Value, ...]) -> tuple[Value, ...]:
+    return values if len(values) <= MAX_VALUES else (*values[:MAX_VALUES], UNKNOWN)
+
+
 def _owner(key: str) -> str | None:
     """The file whose global variable it is, as `Variables.module` spells it."""
     path, end, name = key.rpartition("\0")
     return None if key[0] in "?$" or "@" in name else path + end
 
 
+Exports: TypeAlias = dict[str, dict[str, dict[str, None]]]
+"""The keys that each imported file has had in any run, by the name that leads to them."""
+
+
+class Effect(NamedTuple):
+    """What some steps found in the variables, and what they left there."""
+
+    found: dict[str, object]
+    names: frozenset[str]
+    volatile: frozenset[str]
+    """Those of the names that were."""
+    given: dict[str, object]
+    """What the caller and the job passed for the widgets and settings among them."""
+    now: dict[str, Value]
+    ever: dict[str, tuple[Value, ...]]
+    """What they added."""
+
+
 class Variables:
-    def __init__(self, context: Context, arguments: Mapping[str, Value]) -> None:
+    def __init__(self, context: Context, arguments: Mapping[str, Value], exports: Exports) -> None:
         self.context = context
         self.arguments = dict(arguments)
         """What the caller passes for its widgets."""
@@ -52,30 +75,83 @@ class Variables:
         """The files, as `module` spells them, in which a function may assign any global variable."""
         self.module = ""
         """Starts the key of every variable of an imported file."""
-        self.imports_use_parameters = False
-        """Whether an imported file has read or set a widget or a setting, which all files share."""
-        self._ever: dict[str, list[Value]] = {}
-        self._exports: dict[str, dict[str, list[str]]] = {}
-        """The keys of each imported file, by the name that leads to them."""
+        self.in_function = False
+        self._ever: dict[str, tuple[Value, ...]] = {}
+        self._exports = exports
         self._undo: list[dict[str, Value | None]] = []
-        self._in_function = False
+        self._watched = 0
+        """How many effects are being worked out."""
+        self._touched: list[tuple[str, object]] = []
+        self._assigned: list[tuple[str, Value]] = []
 
     def key(self, name: str) -> str:
-        if name[0] not in "?$":
-            return self.module + name
-        self.imports_use_parameters |= bool(self.module)
-        return name
+        return name if name[0] in "?$" else self.module + name
 
     def set(self, key: str, value: Value) -> None:
         if self.overwritten and _owner(key) in self.overwritten:
             value = guessed(value, _OVERWRITTEN)
+        if self._watched:
+            self._touch(key)
+            self._assigned.append((key, value))
         self._put(key, value)
         if (held := self._ever.get(key)) is None:
-            self._ever[key] = [value]
+            self._ever[key] = (value,)
             if "\0" in key and (own := _EXPORTED.fullmatch(key)):
-                self._exports.setdefault(own[1], {}).setdefault(own[2], []).append(key)
+                self._exports.setdefault(own[1], {}).setdefault(own[2], {})[key] = None
         elif len(held) <= MAX_VALUES:
-            held.append(value if len(held) < MAX_VALUES else UNKNOWN)
+            self._ever[key] = _capped((*held, value))
+
+    def _seen(self) -> Mapping[str, object]:
+        """What decides the value of a variable that the running steps have not assigned."""
+        return self._ever if self.in_function else self.now
+
+    def _touch(self, key: str) -> None:
+        self._touched.append((key, self._seen().get(key)))
+
+    def _given(self, name: str) -> object:
+        return self.arguments.get(name), self.context.parameters.get(name)
+
+    def watch(self) -> tuple[int, int]:
+        """A mark for `effect_since`. It must not be set within a branch."""
+        self._watched += 1
+        return len(self._touched), len(self._assigned)
+
+    def unwatch(self) -> None:
+        self._watched -= 1
+
+    def effect_since(self, mark: tuple[int, int], forgets_locals: bool) -> Effect:
+        found = dict(reversed(self._touched[mark[0] :]))
+        if forgets_locals:
+            found = {
+                key: held
+                for key, held in found.items()
+                if held is not None or _owner(key) is not None or key[0] in "?$"
+            }
+        ever: dict[str, tuple[Value, ...]] = {}
+        for key, value in self._assigned[mark[1] :]:
+            if key in found:
+                ever[key] = _capped((*ever.get(key, ()), value))
+        names = frozenset(key.removeprefix(self.module) for key in found)
+        given = {key[1:]: self._given(key[1:]) for key in found if key[0] in "?$"}
+        now = {} if self.in_function else {key: self.now[key] for key in ever}
+        return Effect(found, names, names & self.volatile, given, now, ever)
+
+    def repeat(self, effect: Effect) -> bool:
+        """Unless the steps would find anything else than they did."""
+        if (
+            [*map(self._seen().get, effect.found)] != [*effect.found.values()]
+            or effect.names & self.volatile != effect.volatile
+            or [*map(self._given, effect.given)] != [*effect.given.values()]
+        ):
+            return False
+        if self._watched:
+            self._touched += effect.found.items()
+            self._assigned += [(key, value) for key, values in effect.ever.items() for value in values]
+        longer = {key: _capped(self._ever[key] + effect.ever[key]) for key in self._ever.keys() & effect.ever.keys()}
+        self._ever |= effect.ever
+        self._ever |= longer
+        self.now |= effect.now
+        return True
 
     def exported(self, module: str, member: str) -> list[tuple[str, Value]]:
         """What an imported file's variables hold now: one member's, or else all."""
@@ -113,12 +189,20 @@ class Variables:
 
     def enter_function(self) -> None:
         """A function may be called at any time, so it sees all that a variable outside it has ever held."""
-        self.now, self._in_function = {}, True
+        self.now, self.in_function = {}, True
+
+    def own(self, key: str) -> Value | None:
+        """What the running function, or else the top level, has assigned to it."""
+        if self._watched:
+            self._touch(key)
+        return self.now.get(key)
 
     def _held(self, key: str) -> Value | None:
+        if self._watched:
+            self._touch(key)
         if key in self.now:
             return self.now[key]
-        return either(self._ever[key]) if self._in_function and key in self._ever else None
+        return either(self._ever[key]) if self.in_function and key in self._ever else None
 
     def lookup(self, variable: Variable) -> Value:
         name = variable.name
@@ -134,6 +218,8 @@ class Variables:
         return through(held, variable)
 
     def _parameter(self, name: str, *, setting: bool) -> Value:
+        if self._watched:
+            self._touch(f"?{name}")
         if setting and (held := self._held(f"${name}")):
             return held
         if name in self.context.variables:

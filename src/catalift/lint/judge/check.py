@@ -2,36 +2,42 @@
 
 from collections.abc import Container, Iterable, Iterator
 
-from catalift.lint.context import Entry
+from catalift.lint.context import Context, Entry
 from catalift.lint.flow.library import Library
-from catalift.lint.flow.trace import Trace, traces
+from catalift.lint.flow.runner import traces
+from catalift.lint.flow.trace import Passage, Trace
 from catalift.lint.judge.consistency import agree
 from catalift.lint.judge.edit_sites import place
 from catalift.lint.judge.findings import coverage_of, findings_of, remark_findings, uses_of
 from catalift.lint.judge.positions import can_be_made, is_silenced
 from catalift.lint.judge.storage_paths import path_verdicts
 from catalift.lint.judge.table_names import Namer, unknown_statement
-from catalift.lint.judge.verdicts import Level, Verdict
+from catalift.lint.judge.verdicts import Judged, Level, Verdict
 from catalift.lint.parse.program import Import, Run
 from catalift.lint.parse.templates import HOLE, Piece
+from catalift.lint.processes import Gather, alone
 from catalift.lint.results import Result
 
 
-def check(library: Library, entries: Iterable[Entry], only: Container[str] | None = None) -> tuple[Result, list[Trace]]:
-    runs = [(trace, _verdicts(trace)) for trace in _traces(library, list(entries))]
-    place(runs)
-    verdicts = [verdict for _, some in runs for verdict in some]
+def check(
+    library: Library, entries: Iterable[Entry], only: Container[str] | None = None, gather: Gather = alone
+) -> tuple[Result, list[Trace]]:
+    all_traces = list(_traces(library, list(entries)))
+    known: dict[object, Judged] = {}
+    runs = [_judged(trace, known) for trace in all_traces]
+    passages = list(dict.fromkeys(judged for run in runs for judged in run))
+    place(passages)
+    verdicts = [verdict for judged in passages for verdict in judged.verdicts]
     for verdict in verdicts:
         for change in verdict.changes:
             if only is not None and change.cell.source.path not in only:
                 verdict.lower(Level.NO_FIX, "its text is in a file that is not being fixed")
             elif not can_be_made(change):
                 verdict.lower(Level.NO_FIX, "the new text cannot be spliced in there")
-    agree(runs)
-    all_traces = [trace for trace, _ in runs]
+    agree(runs, passages, gather)
     findings = [*findings_of(verdicts), *remark_findings(all_traces, only)]
-    uses = dict.fromkeys(use for trace, some in runs if trace.context.lineage for use in uses_of(some))
-    return Result(tuple(findings), tuple(uses), coverage_of(runs)), all_traces
+    uses = dict.fromkeys(use for judged in passages if judged.context.lineage for use in uses_of(judged.verdicts))
+    return Result(tuple(findings), tuple(uses), coverage_of(all_traces, passages)), all_traces
 
 
 def _traces(library: Library, entries: list[Entry]) -> Iterator[Trace]:
@@ -55,17 +61,33 @@ def _parts(library: Library, path: str) -> Iterator[str | None]:
             yield library.module(path, step.module)
 
 
-def _verdicts(trace: Trace) -> list[Verdict]:
-    namer, context = Namer(trace), trace.context
+def _judged(trace: Trace, known: dict[object, Judged]) -> list[Judged]:
+    """A passage is judged again only where the rest of the run gives it another meaning."""
+    namer, context, run = Namer(trace), trace.context, []
+    silences = bool(context.ignore) or any(program.has_noqa for program in trace.programs.values())
+    for passage in trace.passages:
+        key = (passage, context.ignore, context.lineage, namer.bearing_on(passage)) if passage.is_shared else passage
+        if key not in known:
+            known[key] = _silenced(passage, context, _verdicts(passage, namer), silences)
+        known[key].traces.append(trace)
+        run.append(known[key])
+    if mentioned := [*namer.mentioned(run)]:
+        run.append(_silenced(Passage([]), context, mentioned, silences))
+    return run
+
+
+def _verdicts(passage: Passage, namer: Namer) -> list[Verdict]:
     verdicts: list[Verdict] = []
-    for visit in trace.visits:
+    for visit in passage.visits:
         verdicts += namer.verdicts(visit)
         if "/" in visit.layout.text or HOLE in visit.layout.text or visit.sink.kind == "path":
-            verdicts += path_verdicts(visit, context.names)
+            verdicts += path_verdicts(visit, namer.names)
         if visit.statement.dynamic:
             verdicts.append(unknown_statement(visit))
-    verdicts += [*namer.mentioned(verdicts)]
-    silences = context.ignore or any(program.has_noqa for program in trace.programs.values())
+    return verdicts
+
+
+def _silenced(passage: Passage, context: Context, verdicts: list[Verdict], silences: bool) -> Judged:
     for verdict in verdicts if silences else ():
         if verdict.code and (
             is_silenced(verdict.site, verdict.code, context.ignore)
@@ -73,4 +95,4 @@ def _verdicts(trace: Trace) -> list[Verdict]:
         ):
             verdict.silenced = True
             verdict.lower(Level.NO_FIX, "")
-    return verdicts
+    return Judged(passage, context, verdicts)

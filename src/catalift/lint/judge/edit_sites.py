@@ -7,21 +7,19 @@ other place, and only if everything that reads it wants that very edit.
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 from typing import TypeAlias
 
 import msgspec
 
 from catalift.lint.flow.trace import Trace
 from catalift.lint.formats.cells import Cell
-from catalift.lint.judge.verdicts import Change, Level, Verdict
+from catalift.lint.judge.verdicts import Change, Judged, Level, Verdict
 from catalift.lint.parse.templates import OUTSIDE, Layout, Piece, Variable
 from catalift.sql.splice import Edit
 
 _Key: TypeAlias = tuple[Cell | None, int, bool]
 _FITS_ANY_LITERAL = re.compile(r"[\w.`/ @=+-]*")
 _DISPUTED = "another value or another caller of the same code needs a different fix, or none"
-_OWNER = re.compile(r"[.\[].*")
 
 
 class _Spot(msgspec.Struct, frozen=True, gc=False):
@@ -44,35 +42,34 @@ class _Want(msgspec.Struct, frozen=True, gc=False):
 
 
 class _Readers:
-    """Which variables of a run are read for something other than a name or a statement."""
+    """Which variables are read for something other than a name or a statement, in any of the runs."""
 
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
-
-    @cached_property
-    def _explained(self) -> Counter[str]:
-        visits = (visit for visit in self.trace.visits if not visit.sink.kind.endswith("path"))
-        reads = {variable for visit in visits for piece in visit.layout.pieces for variable in piece.via}
-        return Counter(_OWNER.sub("", variable.name) for variable in reads)
+    def __init__(self, traces: list[Trace]) -> None:
+        self.traces = traces
+        self.known: dict[str, bool] = {}
 
     def has_others(self, variable: Variable) -> bool:
-        if variable.name[0] in "?$":
-            return False
-        name, programs = _OWNER.sub("", variable.name), self.trace.programs.values()
-        return sum(program.reads[name] + program.reads["*"] for program in programs) > self._explained[name]
+        if (name := variable.owner) not in self.known:
+            self.known[name] = name[0] not in "?$" and any(_has_others(trace, name) for trace in self.traces)
+        return self.known[name]
 
 
-def place(runs: Iterable[tuple[Trace, list[Verdict]]]) -> None:
+def _has_others(trace: Trace, name: str) -> bool:
+    explained = set[Variable]().union(*(passage.reads.get(name, ()) for passage in trace.passages))
+    return sum(program.reads[name] + program.reads["*"] for program in trace.programs.values()) > len(explained)
+
+
+def place(passages: Iterable[Judged]) -> None:
     """Gives each verdict its changes."""
     readings: list[_Key] = []
     wants: list[_Want] = []
-    for trace, verdicts in runs:
-        for visit in trace.visits:
+    for judged in passages:
+        for visit in judged.passage.visits:
             if not visit.sink.kind.endswith("path"):
                 for piece in visit.layout.pieces:
                     readings += [(piece.cell, piece.at, bool(piece.text))] * len(visit.places)
-        readers = _Readers(trace)
-        for verdict in verdicts:
+        readers = _Readers(judged.traces)
+        for verdict in judged.verdicts:
             if verdict.level is Level.NO_FIX:
                 continue
             for edit in verdict.edits:

@@ -8,7 +8,7 @@ from catalift.lint import rules
 from catalift.lint.flow.trace import Trace, Visit
 from catalift.lint.judge.positions import can_be_made, edits, finding, is_silenced, line_of, printable
 from catalift.lint.judge.table_names import with_labels
-from catalift.lint.judge.verdicts import Change, Level, Verdict
+from catalift.lint.judge.verdicts import Change, Judged, Level, Verdict
 from catalift.lint.parse import compute, paths
 from catalift.lint.parse.cell_steps import lines_of_code
 from catalift.lint.parse.program import Program, Remark
@@ -133,7 +133,11 @@ def remark_findings(traces: Iterable[Trace], only: Container[str] | None) -> Ite
     for trace in traces:
         context = trace.context
         setting = context.access_mode, context.runtime, context.ignore
-        remarks = [*trace.remarks, *chain.from_iterable(map(remarks_of, trace.visits))]
+        remarks = [*trace.remarks]
+        for passage in trace.passages:
+            if (passage, setting) not in seen:
+                seen.add((passage, setting))
+                remarks += chain.from_iterable(map(remarks_of, passage.visits))
         for program in trace.programs.values():
             if (program, setting) not in seen:
                 seen.add((program, setting))
@@ -170,20 +174,25 @@ def uses_of(verdicts: Iterable[Verdict]) -> Iterator[Use]:
             yield Use("file", path, reference.access, asset, printable(name[:1000]), path, line_of(span), certain)  # type: ignore[arg-type]
 
 
-def coverage_of(runs: Sequence[tuple[Trace, list[Verdict]]]) -> dict[str, Coverage]:
+def coverage_of(traces: Iterable[Trace], passages: Iterable[Judged]) -> dict[str, Coverage]:
     programs: dict[str, Program] = {}
     scanned: set[Span] = set()
-    resolved: dict[tuple[object, int], bool] = {}
-    for trace, verdicts in runs:
+    places: list[tuple[Span, bool]] = []
+    for trace in traces:
         programs |= trace.programs
-        scanned |= {v.sink.span for v in trace.visits if v.sink.kind == "statement" and not v.statement.understood}
-        places = [(span, True) for span in trace.followed]
+        places += [(span, True) for span in trace.followed]
         places += [(remark.span, False) for remark in trace.remarks if remark.code == rules.NOT_FOLLOWED]
-        places += [(v.site, "{" not in v.subject) for v in verdicts if not v.reference.kind.endswith("path")]
-        places += [(v.site, False) for v in verdicts if v.reference.kind == "path" and v.code == rules.UNRESOLVED]
-        for span, known in places:
-            key = span.cell.source.path, span.cell.origin(span.start)
-            resolved[key] = known and resolved.get(key, True)
+    for judged in passages:
+        visits = judged.passage.visits
+        scanned |= {v.sink.span for v in visits if not v.statement.understood and v.sink.kind == "statement"}
+        places += [(v.site, "{" not in v.subject) for v in judged.named]
+        places += [
+            (v.site, False) for v in judged.verdicts if v.code == rules.UNRESOLVED and v.reference.kind == "path"
+        ]
+    resolved: dict[tuple[object, int], bool] = {}
+    for span, known in places:
+        key = span.cell.source.path, span.cell.origin(span.start)
+        resolved[key] = known and resolved.get(key, True)
     names = Counter((path, known) for (path, _), known in resolved.items())
     lines: Counter[str] = Counter()
     for span in scanned:

@@ -1,6 +1,7 @@
 """Turns a span of a cell into what a reader needs: a line and column, the line of code, and a file's bytes."""
 
 import json
+import posixpath
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -45,6 +46,10 @@ def _codes(listed: str) -> tuple[str, ...]:
 
 def line_of(span: Span) -> int:
     return span.cell.source.position(span.cell.origin(span.start))[0]
+
+
+def where(span: Span) -> str:
+    return f"{posixpath.basename(span.cell.source.path)}:{line_of(span)}"
 
 
 def finding(span: Span, code: str, message: str, fix: Fix | None = None, uses: int = 1) -> Finding:

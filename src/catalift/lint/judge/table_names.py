@@ -7,9 +7,9 @@ from functools import cache
 from msgspec.structs import replace
 
 from catalift.lint import rules
-from catalift.lint.flow.trace import Place, Trace, Visit
+from catalift.lint.flow.trace import Passage, Place, Trace, Visit
 from catalift.lint.judge.column_qualifiers import follow_columns
-from catalift.lint.judge.verdicts import Level, Verdict, new_verdict, trace_variable
+from catalift.lint.judge.verdicts import Judged, Level, Verdict, new_verdict, trace_variable
 from catalift.lint.parse.other_engines import OTHER_SCHEMAS
 from catalift.lint.parse.sql_scanner import HIVE_CATALOGS, Reference
 from catalift.lint.parse.templates import HOLE, Layout
@@ -39,11 +39,6 @@ def unknown_statement(visit: Visit) -> Verdict:
     return verdict
 
 
-def _origins(visit: Visit) -> Iterator[object]:
-    """The literals of its text, and every read of a variable that they came through."""
-    return (origin for piece in visit.layout.pieces for origin in ((piece.cell, piece.at), *piece.via))
-
-
 def _outermost(visit: Visit) -> Iterator[object]:
     return (piece.via[-1] if piece.via else (piece.cell, piece.at) for piece in visit.layout.pieces)
 
@@ -53,11 +48,17 @@ class Namer:
         self.trace = trace
         self.names = trace.context.names
         self.plugged = {catalog for program in trace.programs.values() for catalog in program.catalogs}
-        own = (r for visit in trace.visits for r in visit.statement.references if r.kind in ("temporary", "dataset"))
-        self.temporary = {r.parts[0].word if r.parts else HOLE for r in own if len(r.parts) < 2}
-        patterns = [re.escape(word).replace(HOLE, ".*") for word in self.temporary if HOLE in word]
+        self.temporary = set[str]().union(*(passage.temporary for passage in trace.passages))
+        patterns = [
+            re.escape(word).replace(HOLE, ".*") for word in sorted(word for word in self.temporary if HOLE in word)
+        ]
         # Several holes in one name would make the pattern slow, and tell little.
         self.maybe_temporary = re.compile("|".join(p if p.count(".*") < 3 else ".*" for p in patterns) or "(?!)")
+
+    def bearing_on(self, passage: Passage) -> object:
+        """All that the rest of the run adds to what a passage means."""
+        bare = passage.bare
+        return frozenset(self.plugged), bare & self.temporary, self.maybe_temporary.pattern if bare else ""
 
     def verdicts(self, visit: Visit) -> Iterator[Verdict]:
         for reference in visit.statement.references:
@@ -73,15 +74,13 @@ class Namer:
                         known[key] = verdict
                         yield verdict
 
-    def mentioned(self, verdicts: list[Verdict]) -> Iterator[Verdict]:
-        """The tables, known from these or from the names, that are also given to a function which is not followed."""
-        if not self.trace.mentions:
-            return
-        tables = {tuple(v.subject.split(".")[-2:]) for v in verdicts if v.reference.kind in ("table", "dataset")}
-        followed = {origin for visit in self.trace.visits for origin in _origins(visit)}
+    def mentioned(self, run: list[Judged]) -> Iterator[Verdict]:
+        """The tables, known from the run or from the names, that are also given to a function which is not followed."""
         for visit in self.trace.mentions:
-            if not any(variable in followed for variable in _outermost(visit)):
-                yield from (v for v in self.verdicts(visit) if v.hive in tables or v.hive in self.names.tables)
+            if all(passage.origins.isdisjoint(_outermost(visit)) for passage in self.trace.passages):
+                for verdict in self.verdicts(visit):
+                    if verdict.hive in self.names.tables or any(verdict.hive in judged.endings for judged in run):
+                        yield verdict
 
     def _verdict(self, visit: Visit, reference: Reference, place: Place) -> Verdict | None:
         written, kind, layout = words(reference.parts), reference.kind, visit.layout

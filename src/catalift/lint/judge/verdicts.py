@@ -1,15 +1,22 @@
 """What is said of one name or path in one run, before the runs are weighed against each other."""
 
+import posixpath
+import re
+from collections.abc import Callable, Iterable
 from enum import IntEnum
+from functools import cached_property
 
 import msgspec
 
 from catalift.lint import rules
-from catalift.lint.flow.trace import Place, Visit
+from catalift.lint.context import Context
+from catalift.lint.flow.trace import Passage, Place, Trace, Visit
 from catalift.lint.formats.cells import Cell
 from catalift.lint.parse.sql_scanner import Reference
 from catalift.lint.parse.templates import HOLE, Piece, Span
 from catalift.sql.splice import Edit
+
+_OF_A_STREAM = re.compile(r"(?i)checkpoint|chk|schema")
 
 
 class Level(IntEnum):
@@ -60,6 +67,67 @@ class Verdict(msgspec.Struct, eq=False):
             return False
         self.level, self.why = level, why
         return True
+
+
+class Judged:
+    """The verdicts on one passage, and ways to look them up. All the runs that repeat the passage share it."""
+
+    def __init__(self, passage: Passage, context: Context, verdicts: list[Verdict]) -> None:
+        self.passage, self.context, self.verdicts = passage, context, verdicts
+        self.traces: list[Trace] = []
+        self.named: list[Verdict] = []
+        self.tables: dict[tuple[str, ...], list[Verdict]] = {}
+        self.schemas: list[Verdict] = []
+        self.elsewhere: dict[str, list[Verdict]] = {}
+        """The names that are not Hive's."""
+        self.folders: dict[str, Verdict] = {}
+        """Those that are written, by their own names."""
+        for verdict in verdicts:
+            if verdict.reference.kind.endswith("path"):
+                is_written = verdict.reference.kind == "path" and verdict.reference.access == "write"
+                if is_written and not verdict.silenced and not _OF_A_STREAM.search(verdict.subject):
+                    self.folders[posixpath.basename(verdict.subject.rstrip("/")).lower()] = verdict
+                continue
+            self.named.append(verdict)
+            if len(verdict.hive) == 2:
+                self.tables.setdefault(verdict.hive, []).append(verdict)
+            elif verdict.code == rules.HIVE_SCHEMA:
+                self.schemas.append(verdict)
+            elif not verdict.hive and verdict.code != rules.USE:
+                self.elsewhere.setdefault(verdict.subject, []).append(verdict)
+
+    @cached_property
+    def has_changes(self) -> bool:
+        return any(verdict.changes for verdict in self.verdicts)
+
+    @cached_property
+    def unknown(self) -> Verdict | None:
+        return next((v for v in self.named if v.code == rules.UNRESOLVED and not v.silenced), None)
+
+    @cached_property
+    def endings(self) -> set[tuple[str, ...]]:
+        """The last two words of each table's name, in whatever catalog."""
+        return {tuple(v.subject.split(".")[-2:]) for v in self.named if v.reference.kind in ("table", "dataset")}
+
+    @cached_property
+    def by_schema(self) -> dict[str, list[Verdict]]:
+        return _tables_by(lambda verdict: verdict.hive[0], self.named)
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Verdict]]:
+        return _tables_by(lambda verdict: verdict.hive[1], self.named)
+
+    @cached_property
+    def by_target(self) -> dict[str, list[Verdict]]:
+        return _tables_by(lambda verdict: ".".join(verdict.target).lower(), self.named)
+
+
+def _tables_by(key: Callable[[Verdict], str], verdicts: Iterable[Verdict]) -> dict[str, list[Verdict]]:
+    groups: dict[str, list[Verdict]] = {}
+    for verdict in verdicts:
+        if len(verdict.hive) == 2:
+            groups.setdefault(key(verdict), []).append(verdict)
+    return groups
 
 
 def new_verdict(visit: Visit, reference: Reference, place: Place, code: str = "") -> Verdict:

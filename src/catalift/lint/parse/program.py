@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -148,11 +147,6 @@ class Program:
     parsed: int = 0
     scanned: int = 0
     unread: int = 0
-
-    @cached_property
-    def late_imports(self) -> list[Step]:
-        """Those within its functions."""
-        return [step for function in self.functions for step in flattened(function) if type(step) is Import]
 
     @property
     def beginning(self) -> Span:

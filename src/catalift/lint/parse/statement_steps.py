@@ -68,7 +68,7 @@ class Walker:
 
     def _inner(self, outer: Scope, steps: list[Step]) -> Scope:
         self._scopes += 1
-        return replace(outer, steps=steps, suffix=f"@{id(self)}-{self._scopes}", names=dict(outer.names))
+        return replace(outer, steps=steps, suffix=f"@{id(outer.program)}-{self._scopes}", names=dict(outer.names))
 
     def block(self, body: Sequence[ast.stmt], scope: Scope) -> None:
         for node in body:

@@ -40,6 +40,11 @@ class Variable(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
     def label(self) -> str:
         return _label(self.name)
 
+    @property
+    def owner(self) -> str:
+        """The variable of which it is an attribute or an item, or else itself."""
+        return self.name.partition(".")[0].partition("[")[0]
+
 
 @lru_cache(maxsize=1024)
 def _label(name: str) -> str:

@@ -1,0 +1,90 @@
+"""Many entries run or import the same file. What its steps did for one is repeated for the next that starts alike.
+
+Steps are recorded singly and in ever larger groups, so a caller pays only for those that read something of its own.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from catalift.lint.flow.session import MAX_WORK, Session
+from catalift.lint.flow.trace import Passage, Place, Visit
+from catalift.lint.flow.variables import Effect
+
+MAX_RECORDINGS = 4
+"""Of the same steps, from different starts."""
+_PARTS = 8
+
+
+class _Noted(NamedTuple):
+    start: tuple[tuple[Place, ...], bool]
+    end: tuple[tuple[Place, ...], bool]
+    """Where the session was, and whether it was blind."""
+    passage: Passage
+    mentions: list[Visit]
+    moves: list[Place]
+
+
+class _Recording(NamedTuple):
+    setting: object
+    effect: Effect
+    work: int
+    noted: _Noted | None
+    """None if they give Spark nothing, and so do the same in any place."""
+
+
+Recordings: TypeAlias = dict[tuple[object, str, range], list[_Recording]]
+
+
+class Replayer:
+    """Serves one run."""
+
+    def __init__(self, session: Session, recordings: Recordings) -> None:
+        self._session, self._recordings = session, recordings
+        self._spoilt = 0
+
+    def spoil(self) -> None:
+        """The steps that are running do something that a recording cannot hold."""
+        self._spoilt += 1
+
+    def play(self, owner: object, steps: range, run: Callable[[int], None], *, forgets_locals: bool = False) -> None:
+        """Has the effect of ``run`` on each index. With ``forgets_locals``, nothing reads their own variables later."""
+        session = self._session
+        variables, trace, context = session.variables, session.trace, session.trace.context
+        setting = context.names, context.variables, frozenset(variables.overwritten)
+        known = self._recordings.setdefault((owner, variables.module, steps), [])
+        if any(recording.setting == setting and self._repeat(recording) for recording in known):
+            return
+        visits, mentions, moves, work = len(trace.visits), len(trace.mentions), len(session.moves), session.work
+        start, spoilt, remarks = (session.places, session.blind), self._spoilt, len(trace.remarks)
+        mark = variables.watch() if len(known) < MAX_RECORDINGS else None
+        if len(steps) == 1:
+            run(steps[0])
+        else:
+            size = len(steps) // _PARTS + (len(steps) % _PARTS > 0) or 1
+            for at in range(0, len(steps), size):
+                self.play(owner, steps[at : at + size], run)
+        if mark and (spoilt, remarks) == (self._spoilt, len(trace.remarks)):
+            passage, mentioned = Passage(trace.visits[visits:], True), trace.mentions[mentions:]
+            noted = _Noted(start, (session.places, session.blind), passage, mentioned, session.moves[moves:])
+            effect = variables.effect_since(mark, forgets_locals)
+            known.append(
+                _Recording(setting, effect, session.work - work, noted if passage.visits or mentioned else None)
+            )
+        if mark:
+            variables.unwatch()
+
+    def _repeat(self, recording: _Recording) -> bool:
+        session, trace, noted = self._session, self._session.trace, recording.noted
+        if (noted and noted.start != (session.places, session.blind)) or session.work + recording.work > MAX_WORK:
+            return False
+        if not session.variables.repeat(recording.effect):
+            return False
+        session.work += recording.work
+        if noted:
+            if noted.passage.visits:
+                trace.repeats[len(trace.visits)] = noted.passage
+            trace.visits += noted.passage.visits
+            trace.mentions += noted.mentions
+            session.moves += noted.moves
+            session.places, session.blind = noted.end
+        return True

@@ -1,0 +1,56 @@
+"""Holds back a fix where something else in the same run shows that the code may mean the old table."""
+
+from collections.abc import Sequence
+
+from catalift.lint.judge.positions import where
+from catalift.lint.judge.verdicts import Judged, Level, Verdict
+
+
+def hold_back(run: Sequence[Judged]) -> None:
+    """Many runs may share a large passage, so each rule looks names up in it, and none goes through it."""
+    _keep_copies(run)
+    _keep_by_their_folders(run)
+    _keep_listings(run)
+
+
+def _keep_copies(run: Sequence[Judged]) -> None:
+    """Code that copies a table to its new name, or compares the two, means the old one."""
+    named = set[str]().union(*(judged.elsewhere for judged in run))
+    for judged in run if named else ():
+        for target in judged.by_target.keys() & named:
+            others = [other for holder in run for other in holder.elsewhere.get(target, ())]
+            copies = any(other.reference.access == "write" for other in others)
+            beside = {other.visit for other in others}
+            for verdict in judged.by_target[target]:
+                if verdict.visit in beside:
+                    _keep(verdict, Level.NO_FIX, "its statement names the new table too")
+                elif copies or verdict.reference.access == "write":
+                    _keep(verdict, Level.UNSAFE, "the code names the new table too, and writes one of the two")
+
+
+def _keep_by_their_folders(run: Sequence[Judged]) -> None:
+    """Code that writes a table both by name and by path would write two, once the name leads to a copy."""
+    folders: dict[str, Verdict] = {}
+    for judged in run:
+        folders |= judged.folders
+    groups: dict[tuple[str, ...], list[Verdict]] = {}
+    for judged in run if folders else ():
+        for verdict in (v for name in judged.by_name.keys() & folders.keys() for v in judged.by_name[name]):
+            groups.setdefault(verdict.hive, []).append(verdict)
+    for (_, table), group in groups.items():
+        if any(verdict.reference.access == "write" for verdict in group):
+            for verdict in group:
+                _keep(verdict, Level.UNSAFE, f"its old folder may be the one written at {where(folders[table].site)}")
+
+
+def _keep_listings(run: Sequence[Judged]) -> None:
+    """Names that are built from a listing of the new schema would still lead to Hive."""
+    listings = [verdict for judged in run for verdict in judged.schemas if verdict.reference.access == "read"]
+    if listings and (unknown := next((judged.unknown for judged in run if judged.unknown), None)):
+        for verdict in listings:
+            verdict.lower(Level.UNSAFE, f"the name at {where(unknown.site)} may be built from what it lists")
+
+
+def _keep(verdict: Verdict, level: Level, why: str) -> None:
+    verdict.follows_use = False
+    verdict.lower(level, why)
