@@ -66,3 +66,11 @@ def test_threads_do_not_see_each_other(verify):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(missing, range(16))) == list(range(16))
+
+
+def test_values_that_swap_rows_are_seen_in_one_sum(verify):
+    source = {"a": list(range(64)), "b": [f"{n:016}" for n in range(64)]}
+    for other in range(1, 64):
+        swapped = list(source["b"])
+        swapped[0], swapped[other] = swapped[other], swapped[0]
+        assert verify(source, source | {"b": swapped}, f"t{other}").only_in_source == 2

@@ -9,7 +9,7 @@ from catalift.model.errors import CataliftError
 from catalift.reconcile.columns import pair_columns
 from catalift.reconcile.counting import count_rows, repeated
 from catalift.reconcile.differences import Differences
-from catalift.reconcile.fingerprint import Fingerprints, fingerprint
+from catalift.reconcile.fingerprint import Fingerprints, fingerprint, without_buckets
 from catalift.reconcile.options import Options
 from catalift.reconcile.queries import Queries
 from catalift.reconcile.results import Comparison
@@ -19,8 +19,13 @@ KEY_CHECK_ROWS = 1_000_000
 """Finding a repeated key takes a scan and memory for every key, so in larger tables it is done on request."""
 
 
-def compare(connection: duckdb.DuckDBPyConnection, source: Side, target: Side, options: Options) -> Comparison:
-    """The connection must be this thread's own. The sides already hold their filters and transformations."""
+def compare(
+    connection: duckdb.DuckDBPyConnection, source: Side, target: Side, options: Options, *, is_copy: bool = False
+) -> Comparison:
+    """The connection must be this thread's own. The sides already hold their filters and transformations.
+
+    A copy seldom differs, so it gets a quicker pass first, at the price of one more scan when it does.
+    """
     pairs, columns = pair_columns(source.columns, target.columns, options)
     whole = all(column.is_whole for column in columns)
     if options.counts_only:
@@ -29,7 +34,8 @@ def compare(connection: duckdb.DuckDBPyConnection, source: Side, target: Side, o
         return Comparison(close and whole, ours, theirs, rows_match=close, level="counts", columns=tuple(columns))
 
     queries = Queries((source, target), pairs)
-    prints = fingerprint(connection, queries)
+    prints = without_buckets(connection, queries) if is_copy and not queries.key else None
+    prints = prints or fingerprint(connection, queries)
     key = tuple(pair.source.name for pair in queries.key)
     equal = Comparison(whole, *prints.rows, columns=tuple(columns), key=key, null_keys=prints.null_keys)
     if key and (max(prints.rows) <= KEY_CHECK_ROWS if options.check_key is None else options.check_key):

@@ -123,7 +123,8 @@ class Migrated:
             if on_spark:
                 # That Spark need not know the target's catalog.
                 theirs = Ref(self.lookup("", parts).location or "", setup.target, is_path=True)
-            pairs.append(Pair(Ref(spark_name(*catalog, schema, table), setup.source), theirs, options))
+            ours = Ref(spark_name(*catalog, schema, table), setup.source)
+            pairs.append(Pair(ours, theirs, options, is_migrated=True))
         if not pairs:
             raise FatalError("No migrated table is selected", "Check --include and --exclude")
         return pairs

@@ -60,6 +60,7 @@ class Pair(msgspec.Struct, frozen=True):
     """Its row in a list, for messages."""
     federated: bool = False
     """Whether the source is a catalog on the target's engine."""
+    is_migrated: bool = False
 
 
 class PairResult(msgspec.Struct, frozen=True):

@@ -18,9 +18,8 @@ from catalift.reconcile.sides import Side
 BUCKETS = 65_536
 _MAX_LISTED = 10_000
 
-FINGERPRINT = pa.schema({"bucket": pa.int64(), "n": pa.int64(), "hashed": pa.int64(), "null_keys": pa.int64()}).append(
-    pa.field("total", pa.string())
-)
+TOTAL = pa.schema({"n": pa.int64(), "hashed": pa.int64(), "total": pa.string()})
+FINGERPRINT = pa.schema([("bucket", pa.int64()), ("null_keys", pa.int64()), *TOTAL])
 
 
 class Queries:
@@ -34,10 +33,13 @@ class Queries:
         self.key = [pair for pair in pairs if pair.is_key]
         self.exact = [pair for pair in pairs if pair.tolerance is None]
 
+    def total(self, side: int) -> str:
+        """The count of rows and the sum of their hashes. A sum sees duplicates, which XOR does not."""
+        return self._summed(side, [], [])
+
     def fingerprint(self, side: int) -> str:
-        """Per bucket, the count of rows and the sum of their hashes. A sum sees duplicates, which XOR does not."""
-        dialect = self.sides[side].dialect
-        selected = [f"{self._hash(side, self.pairs)} AS h"]
+        """The total of each bucket."""
+        selected = []
         if own_key := self.key or len(self.exact) < len(self.pairs):
             selected.append(f"{self._hash(side, self.key or self.exact)} AS k")
         null_keys = "0"
@@ -45,15 +47,17 @@ class Queries:
             missing = " OR ".join(f"{self._value(side, pair)[0]} IS NULL" for pair in self.key)
             selected.append(f"CASE WHEN {missing} THEN 1 END AS null_key")
             null_keys = "count(null_key)"
-        bucket = fill(dialect.bucket, f"{'k' if own_key else 'h'} % {BUCKETS}")
-        total = fill(dialect.sum, "h")
+        bucket = fill(self.sides[side].dialect.bucket, f"{'k' if own_key else 'h'} % {BUCKETS}")
+        return f"{self._summed(side, selected, [f'{bucket} AS bucket', f'{null_keys} AS null_keys'])} GROUP BY 1"
+
+    def _summed(self, side: int, of_row: Sequence[str], first: Sequence[str]) -> str:
+        dialect = self.sides[side].dialect
+        total = fill(dialect.sum, "h") if self.embedded else fill(dialect.text["integer"], fill(dialect.sum, "h"))
         # The embedded engine hashes every row, and a second count would cost it a twentieth more.
         hashed = "count(*)" if self.embedded else "count(h)"
-        return (
-            f"SELECT {bucket} AS bucket, count(*) AS n, {hashed} AS hashed, "
-            f"{null_keys} AS null_keys, {total if self.embedded else fill(dialect.text['integer'], total)} AS total "
-            f"FROM (SELECT {', '.join(selected)} FROM ({self.sides[side].query}) t{dialect.fence}) hashes GROUP BY 1"
-        )
+        outer = ", ".join([*first, "count(*) AS n", f"{hashed} AS hashed", f"{total} AS total"])
+        inner = ", ".join([f"{self._hash(side, self.pairs)} AS h", *of_row])
+        return f"SELECT {outer} FROM (SELECT {inner} FROM ({self.sides[side].query}) t{dialect.fence}) hashes"
 
     def rows(self, side: int, buckets: Sequence[int], *, values: bool) -> tuple[str, pa.Schema]:
         """The rows of those buckets, which are sorted, and perhaps of others.

@@ -82,7 +82,7 @@ class Runner:
         if not options.counts_only:
             source, target = (self._hashable(side, stack) for side in (source, target))
             self._check_engines(cursor, source, target)
-        comparison = compare(cursor, source, target, options)
+        comparison = compare(cursor, source, target, options, is_copy=pair.is_migrated)
         return replace(comparison, level="groups") if by_group else comparison
 
     def _rules(self, side: Side) -> dict[str, str]:

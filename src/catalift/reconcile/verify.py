@@ -17,7 +17,8 @@ _COUNTS_OF_DIFFERENCES = Options(samples=0)
 
 def compare_snapshots(connection: duckdb.DuckDBPyConnection, source: Snapshot, target: Snapshot) -> Comparison:
     """Compares every row, exactly. It takes one query when they are equal. Give each thread its own cursor."""
-    return compare(connection, side_of(connection, source), side_of(connection, target), _COUNTS_OF_DIFFERENCES)
+    ours, theirs = side_of(connection, source), side_of(connection, target)
+    return compare(connection, ours, theirs, _COUNTS_OF_DIFFERENCES, is_copy=True)
 
 
 def side_of(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> Side:
@@ -29,7 +30,7 @@ def compare_on(connection: duckdb.DuckDBPyConnection, engine: Engine, source: st
     """The same for two relations on one server, each as it follows FROM. The rows stay there."""
     queries = (f"SELECT * FROM {relation}" for relation in (source, target))
     ours, theirs = (Side(query, engine.describe(query), engine) for query in queries)
-    return compare(connection, ours, theirs, _COUNTS_OF_DIFFERENCES)
+    return compare(connection, ours, theirs, _COUNTS_OF_DIFFERENCES, is_copy=True)
 
 
 class MismatchError(CataliftError):
