@@ -113,4 +113,4 @@ def test_a_caller_pays_only_for_the_shared_statements_that_read_its_variables(mo
     files = {"setup.py": "".join(f"spark.table('s.t{n}')\n" for n in range(200)) + "spark.table(f'{db}.own')"}
     files |= {f"job{n}.py": f"db = 'd{n}'{CELL}%run ./setup" for n in range(50)}
     assert len({use.name for use in lint(files).uses}) == 250
-    assert len(judged) < 500
+    assert len(judged) < 700

@@ -1,7 +1,9 @@
 """Checks and fixes the files and folders on this machine."""
 
+import gc
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import takewhile
 from operator import eq
@@ -49,6 +51,19 @@ class Linted(msgspec.Struct, frozen=True, kw_only=True):
         return not (self.findings or self.refused or self.diff)
 
 
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """Next to nothing that the linter makes is in a cycle, so looking for garbage would only cost time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_no_collections()
 def run(tree: Tree, context: Context, *, fix: bool, diff: bool, unsafe: bool) -> tuple[Linted, Result]:
     """Also gives what the files hold now, by their absolute paths, unless the run was for a diff."""
     disk, asked = Disk([root for root in tree.roots if os.path.isdir(root)]), set(tree.files)

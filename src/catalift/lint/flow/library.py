@@ -4,6 +4,7 @@ import posixpath
 import sys
 from collections.abc import Mapping
 
+from catalift.lint.context import Context
 from catalift.lint.files import File, Files
 from catalift.lint.flow.replay import Recordings
 from catalift.lint.flow.variables import Exports
@@ -26,6 +27,8 @@ class Library:
         self.read: dict[str, File] = {}
         self.recordings: Recordings = {}
         self.exports: Exports = {}
+        self.idle: dict[tuple[str, str], Context] = {}
+        """The imported files whose functions give Spark nothing in a context, by path and variables' prefix."""
         self._programs: dict[str, Program] = {}
         self._modules: dict[tuple[str, str], str | None] = {}
         self._found: dict[tuple[str, bool], str | None] = {}

@@ -47,13 +47,23 @@ class Replayer:
         self._spoilt += 1
 
     def play(self, owner: object, steps: range, run: Callable[[int], None], *, forgets_locals: bool = False) -> None:
-        """Has the effect of ``run`` on each index. With ``forgets_locals``, nothing reads their own variables later."""
+        """Has the effect of ``run`` on each index. With ``forgets_locals``, no step reads another's own variables."""
+        if (key := (owner, self._session.variables.module, steps)) in self._recordings:
+            self._play(owner, steps, run, forgets_locals)
+            return
+        # Most files are run only once.
+        self._recordings[key] = []
+        for index in steps:
+            run(index)
+
+    def _play(self, owner: object, steps: range, run: Callable[[int], None], forgets_locals: bool) -> None:
         session = self._session
         variables, trace, context = session.variables, session.trace, session.trace.context
-        setting = context.names, context.variables, frozenset(variables.overwritten)
+        setting = context.names, context.variables, variables.module in variables.overwritten
         known = self._recordings.setdefault((owner, variables.module, steps), [])
-        if any(recording.setting == setting and self._repeat(recording) for recording in known):
-            return
+        for recording in known:
+            if recording.setting == setting and self._repeat(recording):
+                return
         visits, mentions, moves, work = len(trace.visits), len(trace.mentions), len(session.moves), session.work
         start, spoilt, remarks = (session.places, session.blind), self._spoilt, len(trace.remarks)
         mark = variables.watch() if len(known) < MAX_RECORDINGS else None
@@ -62,7 +72,7 @@ class Replayer:
         else:
             size = len(steps) // _PARTS + (len(steps) % _PARTS > 0) or 1
             for at in range(0, len(steps), size):
-                self.play(owner, steps[at : at + size], run)
+                self._play(owner, steps[at : at + size], run, forgets_locals)
         if mark and (spoilt, remarks) == (self._spoilt, len(trace.remarks)):
             passage, mentioned = Passage(trace.visits[visits:], True), trace.mentions[mentions:]
             noted = _Noted(start, (session.places, session.blind), passage, mentioned, session.moves[moves:])

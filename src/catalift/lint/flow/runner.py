@@ -93,10 +93,10 @@ class _Runner:
             variables.overwritten.add(variables.module)
         if program.functions:
             self.functions.setdefault((path, variables.module), []).append((len(session.moves), session.places))
-        if path != self.entry and not (self.depth or variables.in_function):
-            self.replayer.play(program, range(len(program.steps)), lambda index: self.steps([program.steps[index]]))
-        else:
+        if self.depth or variables.in_function:
             self.steps(program.steps)
+        else:
+            self.replayer.play(program, range(len(program.steps)), lambda index: self.steps([program.steps[index]]))
 
     def call_functions(self) -> None:
         """A function may be called wherever the run has been since its file began, and may move the run anywhere."""
@@ -117,27 +117,30 @@ class _Runner:
         program, session, visits = self.trace.programs[path], self.session, self.trace.visits
         self.chain, self.variables.module, session.places = [path], module, before
 
+        # Many entries import the same files, most of which have nothing to do with Spark.
+        is_idle, noted = self.library.idle.get((path, module)) is self.trace.context, self.noted()
+        functions = [program.late_imports] if is_idle else program.functions
+        play = partial(self.replayer.play, forgets_locals=not program.nests)
+
         def body(index: int) -> None:
             self.variables.enter_function()
-            self.steps(program.functions[index])
+            self.steps(functions[index])
 
         def call(index: int) -> None:
             first = len(visits)
-            if path == self.entry:
-                body(index)
-            else:
-                self.replayer.play((program, "function"), range(index, index + 1), body)
+            play((program, is_idle, "body"), range(index, index + 1), body)
             if session.places != before:
                 self.replayer.spoil()
                 self.moved |= {place: range(first, len(visits)) for place in session.places if place not in before}
                 session.places = before
 
         self.variables.enter_function()
-        if path == self.entry:
-            for index in range(len(program.functions)):
-                call(index)
-        else:
-            self.replayer.play((program, "calls"), range(len(program.functions)), call, forgets_locals=True)
+        play((program, is_idle, "calls"), range(len(functions)), call)
+        if module and self.noted() == noted and not self.variables.imports_use_parameters:
+            self.library.idle[path, module] = self.trace.context
+
+    def noted(self) -> int:
+        return len(self.trace.visits) + len(self.trace.mentions) + len(self.trace.remarks) + len(self.started)
 
     def steps(self, steps: list[Step]) -> None:
         variables = self.variables

@@ -76,6 +76,8 @@ class Variables:
         self.module = ""
         """Starts the key of every variable of an imported file."""
         self.in_function = False
+        self.imports_use_parameters = False
+        """Whether an imported file has read or set a widget or a setting, which all files share."""
         self._ever: dict[str, tuple[Value, ...]] = {}
         self._exports = exports
         self._undo: list[dict[str, Value | None]] = []
@@ -85,7 +87,10 @@ class Variables:
         self._assigned: list[tuple[str, Value]] = []
 
     def key(self, name: str) -> str:
-        return name if name[0] in "?$" else self.module + name
+        if name[0] not in "?$":
+            return self.module + name
+        self.imports_use_parameters |= bool(self.module)
+        return name
 
     def set(self, key: str, value: Value) -> None:
         if self.overwritten and _owner(key) in self.overwritten:
@@ -151,6 +156,7 @@ class Variables:
         self._ever |= effect.ever
         self._ever |= longer
         self.now |= effect.now
+        self.imports_use_parameters |= bool(self.module and effect.given)
         return True
 
     def exported(self, module: str, member: str) -> list[tuple[str, Value]]:

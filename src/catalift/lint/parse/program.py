@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -137,6 +138,8 @@ class Program:
     """The variables that a function assigns."""
     overwrites: bool = False
     """Whether a function holds an `Overwrite`."""
+    nests: bool = False
+    """Whether a function holds another, which sees its variables."""
     kinds: dict[str, str] = field(default_factory=dict)
     """What its names stand for, where that is known: ``session``, ``reader``, ``other`` and so on."""
     members: dict[str, set[str]] = field(default_factory=dict)
@@ -147,6 +150,11 @@ class Program:
     parsed: int = 0
     scanned: int = 0
     unread: int = 0
+
+    @cached_property
+    def late_imports(self) -> list[Step]:
+        """Those within its functions."""
+        return [step for function in self.functions for step in flattened(function) if type(step) is Import]
 
     @property
     def beginning(self) -> Span:

@@ -49,6 +49,7 @@ class Walker:
         for function, outer, owner in self._functions:
             scope = self._inner(outer, steps=[])
             scope.program.functions.append(scope.steps)
+            scope.program.nests |= bool(outer.suffix)
             given = function.args
             positional = [*given.posonlyargs, *given.args]
             defaults = dict(zip(reversed(positional), reversed(given.defaults), strict=False))
