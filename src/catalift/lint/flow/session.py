@@ -15,7 +15,8 @@ from catalift.lint.parse.program import (
     Remark,
     Sink,
 )
-from catalift.lint.parse.sql_scanner import HIVE_CATALOGS, MAX_DEPTH, Reference, Statement, scan, scan_name
+from catalift.lint.parse.sql_references import HIVE_CATALOGS, Reference, Statement
+from catalift.lint.parse.sql_scanner import MAX_DEPTH, scan, scan_name
 from catalift.lint.parse.sql_tokens import statements
 from catalift.lint.parse.templates import (
     HOLE,

@@ -8,7 +8,7 @@ import msgspec
 
 from catalift.lint.context import Context
 from catalift.lint.parse.program import Program, Remark, Sink
-from catalift.lint.parse.sql_scanner import Statement
+from catalift.lint.parse.sql_references import Statement
 from catalift.lint.parse.templates import HOLE, Layout, Span, Variable
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from catalift.lint.flow.trace import Visit
 from catalift.lint.formats.cells import Source
 from catalift.lint.judge.verdicts import Level, Verdict
-from catalift.lint.parse.sql_scanner import HIVE_CATALOGS
+from catalift.lint.parse.sql_references import HIVE_CATALOGS
 from catalift.lint.parse.sql_tokens import dotted_names
 from catalift.sql.quoting import spark_name
 from catalift.sql.spelling import Name, Words, respell, words

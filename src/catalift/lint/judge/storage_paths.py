@@ -8,7 +8,7 @@ from catalift.lint.flow.trace import Visit
 from catalift.lint.judge.table_names import with_labels
 from catalift.lint.judge.verdicts import Change, Level, Verdict, new_verdict, trace_variable
 from catalift.lint.parse import paths
-from catalift.lint.parse.sql_scanner import Reference
+from catalift.lint.parse.sql_references import Reference
 from catalift.lint.parse.templates import HOLE
 from catalift.model.locations import ancestors, resolve
 from catalift.sql.quoting import spark_name

@@ -11,7 +11,7 @@ from catalift.lint.flow.trace import Passage, Place, Trace, Visit
 from catalift.lint.judge.column_qualifiers import follow_columns
 from catalift.lint.judge.verdicts import Judged, Level, Verdict, new_verdict, trace_variable
 from catalift.lint.parse.other_engines import OTHER_SCHEMAS
-from catalift.lint.parse.sql_scanner import HIVE_CATALOGS, Reference
+from catalift.lint.parse.sql_references import HIVE_CATALOGS, Reference
 from catalift.lint.parse.templates import HOLE, Layout
 from catalift.sql.quoting import spark_name
 from catalift.sql.spelling import respell, words

@@ -12,7 +12,7 @@ from catalift.lint import rules
 from catalift.lint.context import Context
 from catalift.lint.flow.trace import Passage, Place, Trace, Visit
 from catalift.lint.formats.cells import Cell
-from catalift.lint.parse.sql_scanner import Reference
+from catalift.lint.parse.sql_references import Reference
 from catalift.lint.parse.templates import HOLE, Piece, Span
 from catalift.sql.splice import Edit
 

@@ -138,6 +138,8 @@ class Program:
     """The variables that a function assigns."""
     overwrites: bool = False
     """Whether a function holds an `Overwrite`."""
+    scopes: int = 0
+    """How many it has opened."""
     nests: bool = False
     """Whether a function holds another, which sees its variables."""
     kinds: dict[str, str] = field(default_factory=dict)

@@ -20,6 +20,11 @@ class Scope(msgspec.Struct):
     """The full names of the variables that are not global."""
     doubt: str = ""
 
+    def inner(self, steps: list[Step]) -> "Scope":
+        self.program.scopes += 1
+        suffix = f"@{id(self.program)}-{self.program.scopes}"
+        return msgspec.structs.replace(self, steps=steps, suffix=suffix, names=dict(self.names))
+
     def name(self, word: str) -> str:
         """Each language has its own variables."""
         return self.names.get(word) or (word if self.cell.kind == "python" else f"scala:{word}")

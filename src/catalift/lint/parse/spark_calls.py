@@ -22,7 +22,7 @@ from catalift.lint.parse.program import (
     SinkKind,
 )
 from catalift.lint.parse.scopes import Scope
-from catalift.lint.parse.sql_scanner import DEFAULT_CATALOG_SETTINGS, HAS_A_LOCATION
+from catalift.lint.parse.sql_references import DEFAULT_CATALOG_SETTINGS, HAS_A_LOCATION
 from catalift.lint.parse.strings import ITEMS, NOT_KNOWN, argument, called, constant, members, value
 from catalift.lint.parse.templates import OUTSIDE, Piece, Variable
 

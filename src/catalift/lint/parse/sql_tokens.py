@@ -28,6 +28,10 @@ _PARTS = re.compile(_PART)
 _NOT_BLANK = re.compile(r"[^\r\n]")
 
 
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def split_tokens(code: str) -> list[str]:
     """The gaps and the tokens, in turns."""
     return _splitter(code.isascii()).split(code)
