@@ -1,5 +1,6 @@
 """catalift lint, as it is typed."""
 
+import errno
 import json
 import os
 import shlex
@@ -212,3 +213,21 @@ def test_the_hook_fixes_a_file_and_loads_no_engine(project):
     assert "catalift.lint.linter" in loaded
     assert not loaded & {"duckdb", "pyarrow", "databricks", "pyspark", "requests", "rich"}
     assert Path("a.sql").read_text() == "SELECT * FROM main.sales.orders\n"
+
+
+def test_a_reader_stays_with_a_writer_that_is_read_only(project):
+    project({"read.sql": BOTH, "write.sql": "DELETE FROM sales.orders"})
+    Path("write.sql").chmod(0o444)
+    assert catalift("lint", "--catalog", "main", "--fix", "--json").json["refused"] == {"write.sql": "it is read-only"}
+    assert Path("read.sql").read_text() == BOTH.replace("sales.items", "main.sales.items")
+
+
+def test_a_full_disk_ends_a_fix(project, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    project({"a.sql": ORDERS})
+    monkeypatch.setattr(rewriting, "replace_file", full)
+    ended = catalift("lint", "--catalog", "main", "--fix")
+    assert (ended.code, ended.out) == (2, "")
+    assert "The disk is full" in ended.err

@@ -30,6 +30,23 @@ def notebook(data):
         assert all(edit.start == edit.end and edit.data.startswith(b"main") for edit in file.edits)
 
 
+def shared(data):
+    """Its parts are a notebook, and what callers say around their ``%run`` of it. Repeating it changes no fix."""
+    from catalift.lint.context import Context, Entry
+    from catalift.lint.flow import replay
+    from tests.lint.support import PREFIX, linter_of
+
+    setup, *others = data[1:].split(b"\n\n")[:5]
+    files = {
+        f"{n}.py": b"\n# COMMAND ----------\n".join([text, b"%run ./s", text]) for n, text in enumerate(others * 2)
+    }
+    files |= {"s.py": setup} | {f"plain{n}.py": b"%run ./s" for n in range(3)}
+    outcomes = []
+    for replay.MAX_RECORDINGS in (4, 0):
+        outcomes.append(linter_of(files).fix([Entry(path, Context(names=PREFIX)) for path in files]).files)
+    assert outcomes[0] == outcomes[1]
+
+
 SUFFIXES = [".py", ".sql", ".scala", ".ipynb"]
 
 if __name__ == "__main__":
@@ -38,7 +55,7 @@ if __name__ == "__main__":
     with atheris.instrument_imports(include=["catalift.lint"]):
         from tests.lint.support import cases
 
-    target = {"scanner": scanner, "notebook": notebook}[sys.argv.pop(1)]
+    target = {"scanner": scanner, "notebook": notebook, "shared": shared}[sys.argv.pop(1)]
     with tempfile.TemporaryDirectory() as seeds:
         files = [item for case in cases() for item in case.before.items() if Path(item[0]).suffix in SUFFIXES]
         for index, (path, text) in enumerate(files):

@@ -1,5 +1,6 @@
 """Checks and fixes the files and folders on this machine."""
 
+import errno
 import gc
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -70,6 +71,12 @@ def run(tree: Tree, context: Context, *, fix: bool, diff: bool, unsafe: bool) ->
     entries = [Entry(path, context) for path in tree.files]
     linter = Linter(disk, parallel=True)
     fixes = linter.fix(entries, unsafe=unsafe, only=asked) if fix or diff else Fixes((), (), {}, linter.lint(entries))
+    if locked := {
+        file.path: "it is read-only" for file in fixes.files if not diff and rewriting.is_read_only(file.path)
+    }:
+        # Other fixes may have rested on theirs.
+        fixes = linter.fix(entries, unsafe=unsafe, only=asked - locked.keys())
+        fixes = replace(fixes, refused=fixes.refused | locked)
     if fixes.files and not diff and (unwritten := _write(fixes)):
         fixes = Fixes(
             tuple(file for file in fixes.files if file.path not in unwritten),
@@ -113,6 +120,10 @@ def _replace(file: Fixed) -> str:
     except CataliftError as error:
         return error.cause
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise FatalError(
+                "The disk is full, and only some files are fixed", "Free some space and run again"
+            ) from None
         return f"it cannot be written: {error.strerror}"
     return ""
 

@@ -14,11 +14,13 @@ from catalift.storage.stores.local import connect
 _CONTEXT = 3
 
 
+def is_read_only(path: str) -> bool:
+    return not (os.access(path, os.W_OK) and os.stat(path).st_mode & stat.S_IWUSR)
+
+
 def replace_file(path: str, before: bytes, after: bytes) -> None:
     """Whole or not at all, with its mode and owner, and only if it still holds ``before``."""
     status = os.stat(path)
-    if not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
-        raise CataliftError("it is read-only")
     with connect("").writing(f"file://{path}", exclusive=False) as draft:
         Path(draft).touch(mode=0o600)
         with open(draft, "wb") as file:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from catalift.lint import rules
 from catalift.lint.context import Context
 from catalift.lint.flow.library import Library, is_installed
@@ -41,6 +43,8 @@ MAX_RUNS = 20
 
 def traces(library: Library, path: str, context: Context) -> Iterator[Trace]:
     """Of an entry, and of the notebooks that it starts with dbutils.notebook.run."""
+    if starts := library.program(path).starts:
+        context = replace(context, catalog=starts[0], schema=starts[1])
     waiting: deque[tuple[str, dict[str, Value]]] = deque([(path, {})])
     seen: set[object] = {(path, ())}
     runs: Counter[str] = Counter()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 NOT_UTF8 = re.compile("[\ud800-\udfff]")
 _BLOCK = 256
@@ -119,6 +120,14 @@ class Cell:
 
     def line_around(self, at: int) -> tuple[int, int]:
         return _line_around(self.lines, len(self.text), at)
+
+
+class Notebook(NamedTuple):
+    cells: list[Cell]
+    widgets: dict[str, str] = {}  # noqa: RUF012
+    """Those saved with an .ipynb file."""
+    starts: tuple[str, str | None] | None = None
+    """The catalog and schema that were saved with a query."""
 
 
 def _line_around(starts: list[int], length: int, at: int) -> tuple[int, int]:

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from catalift.lint.formats.cells import Cell, Source, UnreadableError
+from catalift.lint.formats.cells import Cell, Notebook, Source, UnreadableError
 
 _DATABRICKS = "application/vnd.databricks.v1+notebook"
+_KERNELS = {"pyspark": "python", "ipython": "python", "python3": "python", "sparksql": "sql", "bash": "sh"}
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _TOKEN = re.compile(rf"({_STRING})(\s*:)?|[\[\]{{}}]")
 _STRETCH = re.compile(r"[^\\]+|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
 _ESCAPES = {"\\n": "\n", '\\"': '"', "\\\\": "\\"}
 
 
-def read_ipynb(source: Source, language: str | None) -> tuple[list[Cell], dict[str, str]]:
-    """The cells of code, and the values of the widgets."""
+def read_ipynb(source: Source, language: str | None) -> Notebook:
     try:
         document = json.loads(source.text.removeprefix("\ufeff"))
     except RecursionError:
@@ -33,13 +33,22 @@ def read_ipynb(source: Source, language: str | None) -> tuple[list[Cell], dict[s
     kind = next((name.lower() for name in said if name and isinstance(name, str)), language or "python")
     strings = _source_strings(source.text)
     cells = [
-        Cell.of(source, kind, _stretches(source.text, strings.get(index, [])), index + 1, in_json=True)
+        Cell.of(
+            source, _KERNELS.get(kind, kind), _stretches(source.text, strings.get(index, [])), index + 1, in_json=True
+        )
         for index, cell in enumerate(listed)
         if _member(cell, "cell_type") == "code"
     ]
     widgets = _member(metadata, _DATABRICKS, "widgets")
     values = {name: _member(widgets, name, "currentValue") for name in widgets} if isinstance(widgets, dict) else {}
-    return cells, {name: value for name, value in values.items() if isinstance(value, str)}
+    return Notebook(cells, {name: value for name, value in values.items() if isinstance(value, str)}, _start(metadata))
+
+
+def _start(metadata: Any) -> tuple[str, str | None] | None:
+    """Databricks keeps a saved query in a Git folder as NAME.dbquery.ipynb."""
+    options = _member(metadata, _DATABRICKS, "notebookMetadata", "sqlQueryOptions")
+    catalog, schema = _member(options, "catalog"), _member(options, "schema")
+    return (catalog, schema if isinstance(schema, str) else None) if catalog and isinstance(catalog, str) else None
 
 
 def _member(value: Any, *keys: str) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from catalift.lint.files import LANGUAGES, MAX_BYTES, File
-from catalift.lint.formats.cells import Cell, Source, UnreadableError
+from catalift.lint.formats.cells import Cell, Notebook, Source, UnreadableError
 from catalift.lint.formats.ipynb import read_ipynb
 from catalift.model.text import size
 
@@ -19,13 +19,7 @@ _IPYNB = re.compile(r'\ufeff?\s*\{\s*"(?:cells|metadata|nbformat)"')
 _MAGIC = re.compile(r"(?:\s*+(?:#|--|//)[^\n]*+\n)*+\s*+%%?([A-Za-z][\w-]*+)")
 _KINDS = {"py": "python", "pyspark": "python", "bash": "sh", "md-sandbox": "md", "markdown": "md", "skip": "md"}
 _KINDS |= {kind: kind for kind in (*_COMMENTS, "md", "sh", "fs", "run")}
-_KINDS |= dict.fromkeys(("html", "javascript", "writefile"), "md")
-
-
-class Notebook(NamedTuple):
-    cells: list[Cell]
-    widgets: dict[str, str]
-    """Those saved with an .ipynb file."""
+_KINDS |= dict.fromkeys(("html", "javascript", "js", "latex", "svg", "writefile"), "md") | {"sparksql": "sql"}
 
 
 class _Style(NamedTuple):
@@ -56,12 +50,12 @@ def read_notebook(path: str, file: File) -> Notebook:
     source = Source(path, file.data)
     suffix = posixpath.splitext(path)[1].lower()
     if suffix == ".ipynb" or (suffix not in LANGUAGES and _IPYNB.match(source.text)):
-        cells, widgets = read_ipynb(source, file.language)
-        _check_size(sum(len(cell.text) for cell in cells))
+        notebook = read_ipynb(source, file.language)
+        _check_size(sum(len(cell.text) for cell in notebook.cells))
     else:
         _check_size(len(source.text))
-        cells, widgets = list(_source_cells(source, file.language or LANGUAGES.get(suffix))), {}
-    return Notebook([cell for cell in map(_by_its_magic, cells) if cell.kind != "md"], widgets)
+        notebook = Notebook(list(_source_cells(source, file.language or LANGUAGES.get(suffix))))
+    return notebook._replace(cells=[cell for cell in map(_by_its_magic, notebook.cells) if cell.kind != "md"])
 
 
 def _check_size(characters: int) -> None:

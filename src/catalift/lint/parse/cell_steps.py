@@ -44,7 +44,8 @@ def read_program(path: str, file: File) -> Program:
     except UnreadableError as error:
         return unreadable(path, str(error), file.data.count(b"\n") + 1)
     catalogs, doubt = other_engines.plugged_catalogs(notebook.cells), other_engines.doubt_about(notebook.cells)
-    program, walker = Program(path, has_noqa=b"noqa" in file.data.lower(), catalogs=catalogs), Walker()
+    program = Program(path, starts=notebook.starts, has_noqa=b"noqa" in file.data.lower(), catalogs=catalogs)
+    walker = Walker()
     program.steps += [Assign(f"?{name}", Piece(held)) for name, held in notebook.widgets.items()]
     try:
         # Python's parser warns of such things as odd escapes.

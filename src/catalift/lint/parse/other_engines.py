@@ -15,6 +15,7 @@ _OTHER_SQL = re.compile(
     r"|CREATE\s+OR\s+ALTER|SELECT\s+TOP\s+\d+|SET\s+NOCOUNT|IDENTITY\s*\(\d+|DECLARE\s+@\w+)\b"
 )
 _OTHER_RUNTIME = re.compile(r"(?:from|import) +(snowflake\.snowpark|awsglue)\b")
+_SQL_EXTENSION = re.compile(r"(?m)^[ \t]*%(?:re)?load_ext +sql\b")
 _OWN_SPARK = re.compile(r"""aster\(\s*["']local\b""")
 _CATALOG_PLUGIN = re.compile(r"spark\.sql\.catalog\.(?!spark_catalog\b)(\w+)")
 
@@ -28,6 +29,8 @@ def doubt_about(cells: list[Cell]) -> str:
                 return "its file seems to be in another database's SQL"
         elif ("snowpark" in cell.text or "awsglue" in cell.text) and (runtime := _OTHER_RUNTIME.search(cell.text)):
             return f"its file imports {runtime[1]}, so it may not run on Databricks"
+        elif "load_ext" in cell.text and _SQL_EXTENSION.search(cell.text):
+            return "its notebook loads Jupyter's sql extension, which sends SQL to another database"
         elif is_plain and _OWN_SPARK.search(cell.text):
             return "its file starts a local Spark, which has no Unity Catalog"
     return ""

@@ -146,6 +146,8 @@ class Program:
     """What its names stand for, where that is known: ``session``, ``reader``, ``other`` and so on."""
     members: dict[str, set[str]] = field(default_factory=dict)
     """The variables that stand for the items of a list or a dictionary."""
+    starts: tuple[str, str | None] | None = None
+    """The catalog and schema, where the file itself says."""
     has_noqa: bool = False
     catalogs: set[str] = field(default_factory=set)
     """Those that it gives Spark by a setting."""
