@@ -151,7 +151,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=10_000)
     parser.add_argument("--no-spark", action="store_true")
-    parser.add_argument("--csv", action="store_true", help="Also time the same exports as CSV.")
     arguments = parser.parse_args()
     jobs = arguments.jobs
     print(f"{jobs:,} jobs, {jobs * 500:,} timeline rows, {jobs * 1000:,} usage rows and {jobs * 100:,} clusters\n")
@@ -159,8 +158,7 @@ def main():
         root = Path(scratch)
         exports = write_exports(root / "parquet", jobs, "parquet")
         timings = {"Parquet": median(embedded(exports, root / "state") for _ in range(3))}
-        if arguments.csv:
-            timings["CSV"] = embedded(write_exports(root / "csv", jobs, "csv"), root / "state")
+        timings["CSV"] = embedded(write_exports(root / "csv", jobs, "csv"), root / "state")
         rows = [
             (f"`scope` on {kind}, whole process", f"{t.seconds:.2f}", f"{t.cpu_seconds:.2f}", f"{t.peak_mib:.0f}", "")
             for kind, t in timings.items()

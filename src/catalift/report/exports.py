@@ -1,6 +1,7 @@
 """Listings as CSV and Excel files, in which no name can become a formula."""
 
 import csv
+import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -54,12 +55,14 @@ def write_xlsx(path: Path, listings: Iterable[Listing]) -> None:
     """A sheet for each listing, and more where one cannot hold it."""
     from xlsxwriter import Workbook
 
-    with replacing(path) as draft, open(draft, "wb") as file:
-        book = Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True})
+    with replacing(path) as draft:
+        # Given a file on a full disk, XlsxWriter leaves its archive open, and that prints a traceback at exit.
+        book = Workbook(packed := io.BytesIO(), {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True})
         for listing in listings:
             for name, rows in _sheets(listing):
                 _fill(book, book.add_worksheet(name), listing.columns, rows)
         book.close()
+        Path(draft).write_bytes(packed.getbuffer())
 
 
 def _sheets(listing: Listing) -> Iterator[tuple[str, Sequence[Row]]]:

@@ -26,10 +26,11 @@ _EDITED_BYTES = 16 * 2**20
 _LONGEST_ROW = 8 * 2**20
 # Spark escapes a quote with a backslash, where everyone else doubles it.
 _BY_SPARK = re.compile(rf'(?:^|[{SEPARATORS}])"[{{\[]\\"', re.M)
-_NULLS = "'', 'null', 'NULL', 'Null', 'None', 'NaN', 'nan', 'NaT', '<NA>', '#N/A', '\\N'"
-# Trimming is slow, and seldom needed.
-_CLEAN = f"""CASE WHEN starts_with({{0}}, ' ') OR ends_with({{0}}, ' ') OR contains({{0}}, chr(160))
-    THEN CASE WHEN trim({{0}}) NOT IN ({_NULLS}) THEN trim({{0}}) END WHEN {{0}} NOT IN ({_NULLS}) THEN {{0}} END"""
+_NULLS = ("", "null", "NULL", "Null", "None", "NaN", "nan", "NaT", "<NA>", "#N/A", "\\N")
+_PADDED = " OR ".join(f"{end}_with({{0}}, '{space}')" for end in ("starts", "ends") for space in " \xa0")
+# Trimming and looking up are slow, and seldom needed.
+_CLEAN = f"""CASE WHEN NOT (strlen({{0}}) <= {max(map(len, _NULLS))} OR {_PADDED}) THEN {{0}}
+    WHEN trim({{0}}) NOT IN ({", ".join(map(string, _NULLS))}) THEN trim({{0}}) END"""
 
 
 class Part(NamedTuple):
