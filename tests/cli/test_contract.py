@@ -1,5 +1,8 @@
 """What holds for every command."""
 
+import subprocess
+import sys
+
 import pytest
 import typer
 
@@ -33,3 +36,13 @@ def test_help_lists_whole_sentences_in_the_order_of_a_migration():
     assert ([name for name in names if name in steps], "..." in listed) == (steps, False)
     assert set(names) == {name.split()[0] for name in COMMANDS}
     assert (catalift().code, listed in catalift().err) == (2, True)
+
+
+def test_a_command_loads_no_other(tmp_path):
+    loaded = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from catalift.cli import main; main()"
+    ran = subprocess.run(
+        [sys.executable, "-c", loaded, "status"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert {f"catalift.cli.{name}" for name in ("looking", "migrating", "groups")} & {*ran.stdout.split()} == {
+        "catalift.cli.looking"
+    }

@@ -4,71 +4,24 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from catalift.cli import (
-    demo,
-    groups,
-    lint,
-    looking,
-    migrating,
-    readiness,
-    reconcile,
-    reporting,
-    runs,
-    scheduling,
-    scope,
-    undoing,
-)
 from catalift.cli.failing import failures_reported
-from catalift.cli.listing import Listing
+from catalift.cli.listing import AllCommands
 
 _ALLOCATIONS_PER_COLLECTION = 100_000
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": demo.demo,
-    "assess": migrating.assess,
-    "findings": readiness.findings,
-    "report": reporting.report,
-    "scope": scope.scope,
-    "groups": groups.app,
-    "plan": migrating.plan,
-    "apply": migrating.apply,
-    "migrate": migrating.migrate,
-    "status": looking.status,
-    "reconcile": reconcile.reconcile,
-    "lint": lint.lint,
-    "progress": readiness.progress,
-    "schedule": scheduling.schedule,
-    "rollback": undoing.rollback,
-    "sql": looking.sql,
-    "runs": runs.app,
-}
-"""In the order of a migration."""
-
-
-class _InOrder(Listing):
-    """Typer would put the commands that have commands of their own last."""
-
-    def list_commands(self, ctx: object) -> list[str]:
-        return list(_COMMANDS)
-
 
 app = typer.Typer(
-    cls=_InOrder,
+    cls=AllCommands,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for name, command in _COMMANDS.items():
-    if isinstance(command, typer.Typer):
-        app.add_typer(command, name=name, cls=Listing)
-    else:
-        app.command(name)(command)
 
 
 def _show_version(asked: bool) -> None:

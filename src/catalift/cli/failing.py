@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import typer
 
 from catalift.cli.screen import Screen
-from catalift.cli.summaries.migration import show_obstacles
 from catalift.model.errors import CataliftError
 from catalift.model.plans import ObstructedError
 from catalift.model.secrets import redact
@@ -22,6 +21,8 @@ def failures_reported(as_json: bool) -> Iterator[None]:
         yield
         return
     except ObstructedError as error:
+        from catalift.cli.summaries.migration import show_obstacles
+
         show_obstacles(Screen(as_json=True), error.obstacles)
         cause, fix, more = "Nothing was changed", error.fix, {"obstacles": error.obstacles}
     except CataliftError as error:

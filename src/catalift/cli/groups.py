@@ -17,7 +17,7 @@ from catalift.model.groups import PAIRING, GroupSettings
 if TYPE_CHECKING:
     from catalift.apply.groups.commands import Groups
 
-app = Typer(no_args_is_help=True, help="Move a workspace's local groups to account groups.")
+groups = Typer(no_args_is_help=True, help="Move a workspace's local groups to account groups.")
 
 Names = Annotated[list[str] | None, Option("--group", metavar="NAME", help="Only these groups. Repeatable.")]
 Accept = Annotated[
@@ -76,7 +76,7 @@ class Common(NamedTuple):
     as_json: o.Json = False
 
 
-@app.command()
+@groups.command()
 @with_flag_sets
 def validate(
     context: Context,
@@ -90,7 +90,7 @@ def validate(
     finish(context, opened(context).validate())
 
 
-@app.command()
+@groups.command()
 @with_flag_sets
 def create(
     context: Context,
@@ -110,7 +110,7 @@ def create(
     finish(context, opened(context).create(compare or (), accept or ()))
 
 
-@app.command()
+@groups.command()
 @with_flag_sets
 def migrate(
     context: Context,
@@ -133,7 +133,7 @@ def migrate(
     finish(context, opened(context).migrate(accept or ()))
 
 
-@app.command()
+@groups.command()
 @with_flag_sets
 def cleanup(
     context: Context,
@@ -149,7 +149,7 @@ def cleanup(
     finish(context, opened(context).cleanup(accept or ()))
 
 
-@app.command()
+@groups.command()
 @with_flag_sets
 def rollback(
     context: Context,

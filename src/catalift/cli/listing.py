@@ -1,14 +1,61 @@
-"""The list of commands in ``--help``."""
+"""The commands, and their list in ``--help``. Each is imported and built only when it is run or listed."""
 
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 from typing import Any
 
+import typer
 from typer.core import TyperGroup
 
+_MODULES = {
+    "demo": "demo",
+    "assess": "migrating",
+    "findings": "readiness",
+    "report": "reporting",
+    "scope": "scope",
+    "groups": "groups",
+    "plan": "migrating",
+    "apply": "migrating",
+    "migrate": "migrating",
+    "status": "looking",
+    "reconcile": "reconcile",
+    "lint": "lint",
+    "progress": "readiness",
+    "schedule": "scheduling",
+    "rollback": "undoing",
+    "sql": "looking",
+    "runs": "runs",
+}
+"""In the order of a migration. Each module has a function, or a ``Typer`` of them, under the command's name."""
 
-class Listing(TyperGroup):
+
+class _Commands(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        command = getattr(import_module(f"catalift.cli.{_MODULES[name]}"), name)
+        holder = typer.Typer(rich_markup_mode=None)
+        if isinstance(command, typer.Typer):
+            holder.add_typer(command, name=name, cls=_Listing)
+        else:
+            holder.command(name)(command)
+        return typer.main.get_group(holder).commands[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+class _Listing(TyperGroup):
     """Each command with the whole of its first sentence, which wraps where Typer would cut it off."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         with formatter.section("Commands"):
-            helps = ((name, self.commands[name].help or "") for name in self.list_commands(ctx))
+            helps = ((name, command.help or "") for name, command in self.commands.items())
             formatter.write_dl([(name, text.partition(". ")[0].removesuffix(".")) for name, text in helps])
+
+
+class AllCommands(_Listing):
+    def __init__(self, **settings: Any) -> None:
+        settings["commands"] = _Commands()
+        super().__init__(**settings)

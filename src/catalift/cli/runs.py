@@ -11,11 +11,11 @@ from catalift.cli.settings import load, of_command
 from catalift.cli.summaries.runs import show_assessment, show_run, show_runs
 from catalift.model.runs import chosen
 
-app = Typer(rich_markup_mode=None)
+runs = Typer(rich_markup_mode=None)
 
 
-@app.callback(invoke_without_command=True)
-def runs(
+@runs.callback(invoke_without_command=True)
+def list_runs(
     context: Context,
     number: Annotated[int | None, Option("--run", metavar="N", help="Show this run alone, task by task.")] = None,
     everything: Annotated[bool, Option("--all", help="List every run, and not only the last 20.")] = False,
@@ -35,7 +35,7 @@ def runs(
         show_runs(screen, history, everything)
 
 
-@app.command()
+@runs.command()
 def repair(
     context: Context,
     number: Annotated[int | None, Argument(metavar="[RUN]", help="Default: the last that fell short.")] = None,
