@@ -54,6 +54,9 @@ class Answers:
         """The crawl has ended, or that task of it, so that only a repair takes up its answers."""
         self._run("UPDATE answers SET at = 0 WHERE at > 0 AND task = coalesce(?, task)", task)
 
+    def forget(self, task: str) -> None:
+        self._run("DELETE FROM answers WHERE task = ?", task)
+
     def save(self, key: bytes, task: str, facts: bytes, sequels: bytes | None) -> None:
         """With no ``sequels``, it serves this crawl alone."""
         self._run("REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", key, task, facts, sequels, time.time())
