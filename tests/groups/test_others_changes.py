@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 from catalift import CataliftError
+from catalift.state.group_journal import GroupJournal
 from tests.groups.world import ANN, BOB, Killed, furnish
 from tests.support import catalift
 
@@ -122,3 +123,22 @@ def test_a_backup_that_is_deleted_cannot_be_named_for_rollback(world):
     with pytest.raises(CataliftError, match="backups are deleted: all"):
         world.groups(include_group_names="all,eng").rollback()
     assert world.groups().rollback().done == ("eng",)
+
+
+@pytest.mark.parametrize("bulk", [True, False])
+def test_cleanup_keeps_a_backup_that_was_granted_more_during_the_migration(world, monkeypatch, bulk):
+    world.permissions.switched_off -= world.permissions.switched_off if bulk else set()
+    local, _ = world.pair("eng", [ANN])
+    world.add("jobs", eng="CAN_VIEW")
+    repo, end = world.add("repos"), GroupJournal.end
+
+    def granting(journal, result):
+        world.permissions.grant(*repo, local, "CAN_READ")
+        end(journal, result)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(GroupJournal, "end", granting)
+        assert world.groups().migrate().done == ("eng",)
+    assert (world.groups().cleanup(accept="eng").ok, local.deleted) == (False, False)
+    assert (world.groups().migrate().done, world.groups().cleanup().done) == (("eng",), ("eng",))
+    assert world.entries(repo) == {"eng*": "CAN_READ"}

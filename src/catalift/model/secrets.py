@@ -11,13 +11,19 @@ _WORDS = (
     r"(?:password|passwd|passphrase|pwd|secret|token|credentials?|jaas\.config|connection[._-]?string|user\.info"
     r"|(?:access|account|api|private|secret|storage|master|encryption)[._-]?key)"
 )
-_SECRET_KEY = re.compile(rf"{_WORDS}(?![a-z]*(?:_?count|izer|ized))|(?:^|[._-])(?:pass|sas|auth)(?:$|[._-])", re.I)
+_SECRET_KEY = re.compile(rf"{_WORDS}(?![a-z]*(?:_?count|izer|ized))|(?:^|[._-])(?:pass|pw|sas|auth)(?:$|[._-])", re.I)
 # A password may hold any character, "@" and "/" included, so it runs to the last "@" of the word.
 _IN_ADDRESS = re.compile(r"(://[^\s:/@]*:)(?!\d+[/?;]\S*$|\d+(?:,thrift://\S+)?\?principal=)(?:(\S*)(?=@)|\S*)")
 _IN_ORACLE_ADDRESS = re.compile(r"(jdbc:oracle:\w+:[^\s/@]+/)\S*(?=@)", re.I)
 _IN_PAIR = re.compile(rf"""((?:{_WORDS}|\bsig) ?= ?)(?:\{{[^}}]*\}}|"[^"]*"|'[^']*'|[^\s&;'"]+)""", re.I)
 _IN_LOWER_CASE = re.compile(rf"{_WORDS}|sig")
 _ENDS_IN_SECRET = re.compile(rf"(?:{_WORDS}|\bsig) ?= ?(?:\{{[^}}]*|(?!\{{)[^&;]*)\Z", re.I)
+# Issuers mark these, so that they can be told anywhere: Databricks, AWS, GitHub, Slack, Google, Stripe, Entra, a JWT.
+_TOKEN = re.compile(
+    r"(?:dapi|dose)[0-9a-f]{32}|A[KS]IA[A-Z2-7]{16}(?:[\s:,|/][\w+/]{40})?|gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{40,}"
+    r"|xox[abprs]-\d[\w-]{20,}|AIza[\w-]{35}|[sr]k_live_[A-Za-z0-9]{20,}|\dQ~[\w.~-]{31,}|eyJ[\w-]{8,200}\.eyJ[\w.-]+"
+)
+_SHORTEST_TOKEN = 20
 
 
 def ends_in_secret(address: str) -> bool:
@@ -26,9 +32,11 @@ def ends_in_secret(address: str) -> bool:
 
 
 def redact(text: str) -> str:
-    """Hides passwords in addresses and in ``password=...`` pairs."""
+    """Hides passwords in addresses and in ``password=...`` pairs, and tokens of a known make."""
     if "@" in text:
         text = _IN_ORACLE_ADDRESS.sub(rf"\1{HIDDEN}", _IN_ADDRESS.sub(_without_password, text))
+    if len(text) >= _SHORTEST_TOKEN:
+        text = _TOKEN.sub(HIDDEN, text)
     # A search that minds case is several times quicker, and most texts have no such word.
     if "=" not in text or (text.isascii() and not _IN_LOWER_CASE.search(text.lower())):
         return text

@@ -6,22 +6,24 @@ A password can stand under any name, so a value is hidden unless its shape or it
 import re
 from collections.abc import Callable, Iterable, Mapping
 
+from catalift.assess.workspace.generated import is_name, without_generated
 from catalift.model.secrets import HIDDEN, names_a_secret, redact
 
 _REFERENCE = r"\{\{\s*secrets/[\w.@-]{1,128}/[\w.@-]{1,128}\s*\}\}"
 _ALWAYS = re.compile(rf"|true|false|yes|no|on|off|0|1|{_REFERENCE}", re.I)
 _AMOUNT = re.compile(r"-?\d{1,4}(\.\d{1,4})? ?[a-z]{0,2}|\d{4}-\d\d-\d\d|\{\{[\w. ]+\}\}")
 
-_NAME = r"[^\s,;'\"?#&]"
+_NAME = r"(?:[^\s,;'\"?#&:|\\]|:\d{1,5}(?=/))"
 _STORAGE = rf"\b(?:s3[an]?|abfss?|wasbs?|adl|gs|hdfs|dbfs|file):/{_NAME}*"
 _PATH = rf"(?<![\w/+.:-])/(?:mnt|dbfs|Volumes|Workspace|Users|Repos|Shared|FileStore|databricks|user|tmp)/{_NAME}*"
 _PLACES = re.compile(f"{_STORAGE}|{_PATH}|{_REFERENCE}")
+# A bucket, an account or a mount is named by people, however oddly, and the rules go by it.
+_ROOT = re.compile(r"\w+://[^/]*|(?:\w+:)?(?:/dbfs)?/mnt/[^/]*|\{\{.*|")
 # A password may hold any character, so a login runs to the last "@". Azure has a container's name there, with no ":".
 _LOGIN = re.compile(r"(?<=://)(?:[^\s/@]*:\S*@)")
 _SERVER = re.compile(r"jdbc:derby:memory:|(?:jdbc:)?[a-z][a-z0-9+]*://(?:\S*@)?([\w.-]+(?::\d+)?)(?=[/;?,]|$)")
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w-]{0,127}(\.[A-Za-z_$][\w$-]{0,127})*|\d{1,3}(\.\d{1,3})+")
-_RANDOM = re.compile(r"[0-9a-fA-F]{16}|(?:\d[A-Za-z]+){4}|^(?:eyJ|AKIA|ASIA|gh[pousr]_|xox|sk[-_])")
 _DATA_WORD = re.compile(
     r"(?:^|_)(?:catalog|schema|database|db|table|tbl|view|volume|env|environment|stage|layer|source|src|target|tgt"
     r"|dest|destination|dst|input|output|prefix|suffix|format|mode)s?(?:_?name)?$|^name$"
@@ -31,6 +33,8 @@ _PLAIN_SETTINGS = re.compile(
     r"spark\.(?:master|serializer|databricks\.cluster\.profile|sql\.(?:extensions|\w+(?:\.\w+)*(?:Mode|Policy)))$"
 )
 _KEY = re.compile(r"([^=\s]*)[=\s].*", re.S)
+# Spark's may name a storage account, which can look like anything. Code asks for short ones such as isS3Path.
+_PLAIN_KEY = re.compile(r"(?:spark_conf\.)?(?:spark|fs|dfs)\.|.{0,19}$")
 _GUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # These say how storage is logged in to, and as whom.
 _LOGIN_SETTINGS = re.compile(
@@ -55,18 +59,24 @@ def variable(key: str, value: str) -> str:
         return value
     value = redact(_LOGIN.sub("", value))
     if _PLACES.fullmatch(value):
-        return value
+        return _place(value)
     if not _PLACES.match(value) and (server := _SERVER.match(value)):
         # The path of a webhook is its secret.
         return f"{value.partition('://')[0]}://{server[1]}/{HIDDEN}" if server[1] else f"{server[0]}{HIDDEN}"
-    return " ".join([HIDDEN, *_PLACES.findall(value)])
+    return " ".join([HIDDEN, *map(_place, _PLACES.findall(value))])
+
+
+def _place(path: str) -> str:
+    root = _ROOT.match(path)
+    assert root is not None
+    return root[0] + without_generated(path[root.end() :])
 
 
 def parameter(key: str, value: str) -> str:
     """Also the name of a table or a schema, which code needs to be understood."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", key).lower()
-    is_name = _DATA_WORD.search(words) or value.startswith("hive_metastore.")
-    return value if is_name and _is_word(key, value) else variable(key, value)
+    names_data = _DATA_WORD.search(words) or value.startswith("hive_metastore.")
+    return value if names_data and _is_word(key, value) else variable(key, value)
 
 
 def setting(key: str, value: str) -> str:
@@ -77,7 +87,7 @@ def setting(key: str, value: str) -> str:
 
 
 def _is_word(key: str, value: str) -> bool:
-    return bool(_IDENTIFIER.fullmatch(value)) and not _RANDOM.search(value) and not names_a_secret(key)
+    return bool(_IDENTIFIER.fullmatch(value)) and is_name(value) and redact(value) == value and not names_a_secret(key)
 
 
 def each(pairs: Mapping[str, object] | None, kept: Callable[[str, str], str]) -> dict[str, str]:
@@ -85,10 +95,11 @@ def each(pairs: Mapping[str, object] | None, kept: Callable[[str, str], str]) ->
 
 
 def name(key: str) -> str:
-    """A setting that is typed as ``key=value``, where a space should part them, has its value in its key."""
+    """A setting that is typed as ``key=value`` has its value in its key. A value on a line of its own is the key."""
     typed = _KEY.fullmatch(key.strip())
     is_pair = typed and ("=" in key or "." in typed[1] or names_a_secret(typed[1]))
-    return f"{typed[1]}={HIDDEN}" if typed and is_pair else redact(key)
+    kept = redact(f"{typed[1]}={HIDDEN}" if typed and is_pair else key)
+    return kept if _PLAIN_KEY.match(kept) or without_generated(kept) == kept else HIDDEN
 
 
 def arguments(words: Iterable[object]) -> dict[str, str]:
