@@ -5,6 +5,7 @@ import datetime
 import random
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,7 +14,10 @@ import pyarrow.parquet as pq
 from benchmarks.harness import CATALIFT, median, print_table, run, seconds_of
 from catalift import Migration
 from catalift.demo.metastore import write_metastore
+from catalift.model.catalog import Entry, Origin
+from catalift.model.names import FullName
 from catalift.model.objects import Column, Table
+from catalift.targets.unity import UnityCatalog
 from tests.servers.hive import hive_metastore
 from tests.servers.postgres import postgres_server
 from tests.servers.spark import classic_session
@@ -21,6 +25,7 @@ from tests.servers.unity import unity_catalog
 
 COLUMNS = {"id": "bigint", "name": "string", "amount": "double", "day": "date", "paid": "boolean"}
 ROWS = 1000
+ORIGIN = Origin.of("sqlite:///metastore.db", Table("db", "t"))
 
 
 def estate(root, tables):
@@ -59,6 +64,25 @@ def spark_seconds_per_table(root, sample):
         return seconds_of(lambda: copy(range(warm_up, warm_up + sample))) / sample
 
 
+def server_seconds(unity, catalog, tables):
+    """The floor: only the two requests for each table, which create it and read it back."""
+    target = UnityCatalog(unity.url, unity.token)
+    columns = tuple(Column(*pair) for pair in COLUMNS.items())
+
+    def register(number):
+        name, place = FullName(catalog, "db", f"t{number}"), f"file://{unity.root}/{catalog}/t{number}"
+        target.create(Entry(name, "table", columns, format="delta", location=place).sealed(ORIGIN, "convert"))
+        assert target.get(name)
+
+    def register_all():
+        target.create_catalog(catalog)
+        target.create_schema(catalog, "db", None, {})
+        list(pool.map(register, range(tables)))
+
+    with closing(target), ThreadPoolExecutor(4) as pool:
+        return seconds_of(register_all)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=500)
@@ -87,6 +111,9 @@ def main():
             for name, when in ("cold", "just started"), ("warm", "once warm"):
                 timing = migrate(name, unity.url, "--storage", root / "copies", env=token)
                 timings[f"`catalift migrate` into Unity Catalog with authorization, {when}"] = timing.seconds
+        with unity_catalog() as unity:
+            for name, when in ("cold", "just started"), ("warm", "once warm"):
+                timings[f"Only that server's requests, {when}"] = server_seconds(unity, name, arguments.tables)
         peer = spark_seconds_per_table(root, arguments.sample) * arguments.tables
     rows = [(f"Warm Spark on 8 threads, not verified; scaled from {arguments.sample} tables", f"{peer:.1f}", "")]
     rows += [(job, f"{seconds:.2f}", f"{peer / seconds:.0f}x") for job, seconds in timings.items()]
