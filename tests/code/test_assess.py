@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from catalift import LintSettings, Migration
+from catalift.assess import code
 from tests.code.workspaces import INVENTORY, STANDARD, task
 from tests.databricks.tree import notebook
 
@@ -108,6 +109,31 @@ def test_a_failed_export_is_recorded_and_a_later_run_replaces_it(bare, assessed)
     assert ("code-unresolved",) in assessed("code")("SELECT code FROM findings WHERE object = '1'")
     bare.holdings.jobs.clear()
     assert assessed()("SELECT * FROM lineage") == set()
+
+
+@pytest.mark.parametrize(("settings", "again"), [(None, {"/c"}), (LintSettings(ignore="rdd"), {"/a", "/b", "/c"})])
+def test_a_stopped_run_goes_on_from_its_job_unless_the_settings_change(bare, assessed, monkeypatch, settings, again):
+    for id, name in enumerate("abc", 1):
+        bare.tree.add(f"/{name}", notebook(f'spark.table("sales.{name}")'))
+        bare.holdings.add_job(name, [task(f"/{name}")], id=id)
+    survey = code._survey
+
+    def stopping(owner, *rest):
+        if owner.name == "c":
+            raise KeyboardInterrupt
+        return survey(owner, *rest)
+
+    def exported(**options):
+        before = len(bare.requests)
+        rows = assessed(**options)
+        assert rows("SELECT object, name FROM lineage") == {("1", "sales.a"), ("2", "sales.b"), ("3", "sales.c")}
+        return {request.query["path"] for request in bare.requests[before:] if request.path.endswith("/export")}
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(code, "_survey", stopping)
+        assessed()
+    assert exported(lint=settings) == again
+    assert exported() == {"/a", "/b", "/c"}
 
 
 def test_code_starts_in_its_computes_catalog(bare, assessed):

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
+import msgspec
+
 from catalift.assess.code_owners import Owner, Owners
 from catalift.lint import survey
 from catalift.lint.context import Names
@@ -14,8 +16,10 @@ from catalift.lint.remote import Remote
 from catalift.lint.rules import UNREADABLE
 from catalift.lint.settings import context_of
 from catalift.model.code import LOCAL, CodeFile, CodeSurvey
+from catalift.model.digest import digest
 from catalift.model.estate import Estate, Unread, WorkspaceObject
 from catalift.state import code, places, store
+from catalift.state.answers import Answers
 from catalift.workspace.client import Workspace
 from catalift.workspace.errors import RefusedError
 
@@ -29,16 +33,26 @@ def assess_code(
     source: str,
     workspace: Workspace,
     estate: Estate,
+    answers: Answers,
     texts: Mapping[tuple[str, str], Any] = {},
     listed: Iterable[WorkspaceObject] = (),
 ) -> list[Unread]:
     """Gives what another try might read. ``texts`` and ``listed`` are what this crawl has already fetched."""
-    context = context_of(code.settings(db, source), Names(catalog=_ANY_CATALOG, mounts=places.mounts(db, source)))
+    settings, mounts = code.settings(db, source), places.mounts(db, source)
+    context = context_of(settings, Names(catalog=_ANY_CATALOG, mounts=mounts))
+    # A run that was stopped has left what it found, which holds while the jobs and the settings are the same.
+    basis, saved = digest(settings, mounts, estate), dict(answers.facts(TABLE))
     with closing(Remote(workspace, listed, texts)) as remote:
         owners, linter = Owners(estate, remote, context), Linter(remote)
-        for owner in owners.by_key.values():
+        marks = {key: digest(basis, key).encode() for key in owners.by_key}
+        found = {key: msgspec.json.decode(saved[mark], type=CodeSurvey) for key, mark in marks.items() if mark in saved}
+        waiting = {key: owner for key, owner in owners.by_key.items() if key not in found}
+        for owner in waiting.values():
             owners.expect(owner)
-        found = {key: _survey(owner, owners, linter, remote) for key, owner in owners.by_key.items()}
+        for key, owner in waiting.items():
+            found[key] = _survey(owner, owners, linter, remote)
+            if not any(file.path in remote.failures for file in found[key].files):
+                answers.save(marks[key], TABLE, msgspec.json.encode(found[key]), None)
     failed = {
         path: error.cause
         for path, error in sorted(remote.failures.items())
@@ -47,8 +61,9 @@ def assess_code(
     with store.transaction(db):
         _keep_earlier(db, source, {key: its for key, its in found.items() if any(f.path in failed for f in its.files)})
         code.forget(db, source, [key for key in code.objects(db, source) if key[0] != LOCAL])
-        for its in found.values():
-            code.add(db, source, its)
+        for key in marks:
+            code.add(db, source, found[key])
+    answers.forget(TABLE)
     return [Unread(id=path, name=path, table=TABLE, cause=cause) for path, cause in failed.items()]
 
 

@@ -49,10 +49,16 @@ _FOR_ADMINS = (
 
 class Gathering:
     def __init__(
-        self, db: sqlite3.Connection, source: str, workspace: Workspace, crawler: Crawler, reach: Reach
+        self,
+        db: sqlite3.Connection,
+        answers: Answers,
+        source: str,
+        workspace: Workspace,
+        crawler: Crawler,
+        reach: Reach,
     ) -> None:
         self._db, self._source, self._workspace, self._reach = db, source, workspace, reach
-        self.crawler = crawler
+        self._answers, self.crawler = answers, crawler
 
     def wait(self, tables: Collection[str]) -> None:
         """Which init scripts there are to read is known once the clusters are."""
@@ -88,7 +94,9 @@ class Gathering:
 
         found, listed = estate.load(self._db, self._source), self._found("workspace_objects")
         try:
-            unread = assess_code(self._db, self._source, self._workspace, found, self.crawler.texts, listed)
+            unread = assess_code(
+                self._db, self._source, self._workspace, found, self._answers, self.crawler.texts, listed
+            )
         except FatalError:
             raise
         except CataliftError as error:
@@ -133,7 +141,7 @@ def gathered(
             answers.begin_afresh({read.tables[0] for read in reads} - {*tables})
         with closing(Crawler(workspace, answers, tables, on_progress, () if is_admin else _FOR_ADMINS)) as crawler:
             crawler.start(reads)
-            yield Gathering(db, source, workspace, crawler, reach)
+            yield Gathering(db, answers, source, workspace, crawler, reach)
 
 
 def _once(found: Iterable[e.EstateFact], seen: set[str]) -> Iterator[e.EstateFact]:
