@@ -13,7 +13,7 @@ from catalift.model.names import split_source
 from catalift.model.plans import Plan
 from catalift.sources import EngineSource, Source, open_source
 from catalift.state import store
-from catalift.state.memory import Memory, knows_several, recall, remember
+from catalift.state.memory import Memory, recall_each, remember
 from catalift.targets import Target, open_target
 from catalift.workspace.addresses import is_databricks
 
@@ -34,9 +34,16 @@ class Ends:
 
     @property
     def last(self) -> Memory:
+        """Of the source that is named, if it is known. It is read on each use, since any command may change it."""
+        known = self._known()
+        if len(known) == 1 or not (self.source is not None or self.source_catalog):
+            return known[0]
+        address = self.open_source().address
+        return next((memory for memory in known if memory.source == address), known[0])
+
+    def _known(self) -> list[Memory]:
         with store.opened(self.state, create=False) as db:
-            is_named = self.source is not None and not self.source_catalog
-            return recall(db, self.open_source().address if is_named and knows_several(db) else None)
+            return recall_each(db)
 
     @property
     def source_token(self) -> str | None:
@@ -78,11 +85,13 @@ class Ends:
         """A catalog that was last read from elsewhere than the target is read from there again."""
         from catalift.assess.catalogs import address_of
 
-        last = self.last
-        place, name = split_source(last.source or "") or (None, None)
-        elsewhere = place if name == catalog and place != last.target else None
+        known = self._known()
+        parts = ((memory, split_source(memory.source or "")) for memory in known)
+        of_catalog = ((memory, found[0]) for memory, found in parts if found and found[1].lower() == catalog.lower())
+        last, place = next(of_catalog, (known[0], None))
+        elsewhere = place if place != last.target else None
         given = self.source if isinstance(self.source, str) else None
-        return address_of(given or elsewhere or self.target_address, catalog)
+        return address_of(given or elsewhere or self.target or last.target_as_given or last.target, catalog)
 
     @contextmanager
     def open_target(self, address: str | None = None) -> Iterator[Target]:

@@ -196,9 +196,9 @@ def test_the_command_names_its_file_and_the_pages_to_fill_and_changes_no_state(e
     before = contents(estate.state)
     ended = catalift("report", "--state", estate.state, "--json")
     assert (ended.code, ended.json["path"]) == (0, str(estate.root / "catalift-report.html"))
-    assert ended.json["unfilled"]["Groups"] == "catalift groups validate"
+    assert ended.json["unfilled"]["Reconciliation"] == "catalift reconcile"
     assert "1 of 1 object is ready for Unity Catalog" in ended.err
-    assert "<code>catalift groups validate</code>" in (estate.root / "catalift-report.html").read_text()
+    assert "<code>catalift reconcile</code>" in (estate.root / "catalift-report.html").read_text()
     assert contents(estate.state) == before
 
 

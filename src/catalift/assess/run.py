@@ -270,6 +270,7 @@ class _Run:
         found = crawled.assessment(findings)
         counts = sorted(found.findings, key=lambda count: count.severity == "note")
         named = tuple(replace(count, example=self._name_of(count, findings)) for count in counts)
+        found = replace(found, selected=self._request.selection.as_flags if "tables" in self._only else "")
         return replace(found, findings=named, run=self._id, tasks=states, unread=tuple(self._unread), changes=changes)
 
     def _name_of(self, count: FindingCount, findings: Iterable[Finding]) -> str:

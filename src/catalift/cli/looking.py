@@ -16,14 +16,21 @@ from catalift.model.text import count
 _ROWS_SHOWN = 1000
 
 
-def status(everything: o.All = False, source: o.Source = None, state: o.State = None, as_json: o.Json = False) -> None:
+def status(
+    everything: o.All = False,
+    source: o.Source = None,
+    source_catalog: o.SourceCatalog = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> None:
     """Show where every object stands. It works while apply runs."""
-    screen, found = Screen(as_json), Migration(source, state=load(state=state).state).status()
+    screen = Screen(as_json)
+    found = Migration(source, source_catalog=source_catalog, state=load(state=state).state).status()
     if as_json:
         screen.document(msgspec.structs.asdict(found) | {"counts": found.counts})
     else:
         show_status(screen, found, everything)
-    raise Exit(1 if "failed" in found.counts else 0)
+    raise Exit(1 if "failed" in found.counts or found.differing else 0)
 
 
 def sql(

@@ -131,6 +131,8 @@ class Assessment(msgspec.Struct, frozen=True):
     unread: tuple[Unread, ...] = ()
     """What this run could not read of the workspace."""
     changes: Changes = Changes()
+    selected: str = ""
+    """The flags that narrowed its tables."""
 
     @property
     def complete(self) -> bool:

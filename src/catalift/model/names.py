@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import shlex
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -72,6 +73,11 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
     def of(cls, include: str | Iterable[str], exclude: str | Iterable[str]) -> "Selection":
         """From globs as people type them: one or several, perhaps joined by commas."""
         return cls(_globs(include), _globs(exclude))
+
+    @property
+    def as_flags(self) -> str:
+        lists = ("include", self.include), ("exclude", self.exclude)
+        return " ".join(f"--{flag} {shlex.quote(','.join(globs))}" for flag, globs in lists if globs)
 
     def has(self, schema: str, name: str) -> bool:
         full = f"{schema}.{name}"

@@ -101,6 +101,8 @@ class Plan(msgspec.Struct, frozen=True):
     access: AccessReport = AccessReport()
     source_catalog: str | None = None
     """Set where it copies one catalog to another."""
+    selections: tuple[Selection, ...] = ()
+    """What narrows it: that of its snapshot, and its own."""
 
     @property
     def to_do(self) -> list[ObjectStatus]:

@@ -50,6 +50,14 @@ class Status(msgspec.Struct, frozen=True):
     source: str | None
     target: str | None
     objects: tuple[ObjectStatus, ...]
+    source_read_at: str | None = None
+    """When its tables were last assessed. What has changed since is still ``verified``."""
+    selected: str = ""
+    """The flags that narrowed that assessment. It tells nothing of the other tables."""
+    target_checked_at: str | None = None
+    """When a plan last looked for what the target has lost. It reads no rows."""
+    differing: tuple[str, ...] = ()
+    """The verified tables in which ``reconcile`` has found differences since."""
 
     @property
     def counts(self) -> dict[State, int]:

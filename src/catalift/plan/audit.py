@@ -43,6 +43,7 @@ def audited(db: sqlite3.Connection, source: str, target: Target, holdings: Holdi
     changed = {name: replace(outcomes[name], damage=why) for name, why in found if why != outcomes[name].damage}
     with store.transaction(db):
         objects.set_outcomes(db, source, ((target.address, outcome) for outcome in changed.values()))
+        objects.note_audit(db, source, target.address)
     return outcomes | changed
 
 

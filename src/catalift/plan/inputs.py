@@ -19,6 +19,7 @@ from catalift.plan.groups.tables import account_names, with_account_grants
 from catalift.plan.naming import Naming, read_mapping
 from catalift.plan.planner import make_plan
 from catalift.plan.survey import is_in_workspace, read_destination
+from catalift.plan.widening import with_selections
 from catalift.state import estate, groups, objects, places, snapshots
 from catalift.storage import files
 from catalift.targets import Target
@@ -50,6 +51,7 @@ def plan_for(
     standing = with_source_permissions(to.standing, inventory, choices, target, source_token)
     to = replace(to, standing=standing, account_groups=account_names(pairs))
     plan = make_plan(inventory, choices, naming, to, Routes(estate.load(db, source), places.mounts(db, source)))
+    plan = with_selections(db, plan, (inventory.selection, choices.selection))
     if choices.fix_code:
         from catalift.plan.code_fixes import with_code_fixes
 

@@ -4,6 +4,7 @@ import sqlite3
 
 from catalift.model.plans import Plan
 from catalift.plan.external_locations import needed_by
+from catalift.plan.widening import keep_selections
 from catalift.state import last_plans, objects, places, scopes
 
 
@@ -11,4 +12,5 @@ def keep(db: sqlite3.Connection, source: str, plan: Plan, wave: int | None) -> N
     objects.set_statuses(db, source, plan.objects)
     places.set_external_locations(db, source, needed_by(plan))
     last_plans.keep(db, plan)
+    keep_selections(db, plan)
     scopes.mark_planned(db, source, wave)

@@ -83,6 +83,11 @@ class Workspace(msgspec.Struct, frozen=True):
     runs: list[Run]
     """The newest first."""
 
+    @property
+    def reaches_databricks(self) -> bool:
+        """Whether either end is a workspace, without which there are no groups to migrate."""
+        return is_databricks(self.source) or is_databricks((self.plan and self.plan.target) or "")
+
     def named(self, kind: str, key: str) -> tuple[str, str | None]:
         """An object's name and owner."""
         standing = self.standings.get((kind, key))

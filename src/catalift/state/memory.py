@@ -33,8 +33,10 @@ def recall(db: sqlite3.Connection, source: str | None = None) -> Memory:
     return last if source in (None, last.source) else notes.read(db, f"{_LAST} of {source}", Memory) or last
 
 
-def knows_several(db: sqlite3.Connection) -> bool:
-    return notes.exist(db, f"{_LAST} of ")
+def recall_each(db: sqlite3.Connection) -> list[Memory]:
+    """One for each source, the last used first."""
+    last = recall(db)
+    return [last, *(memory for memory in notes.each(db, f"{_LAST} of ", Memory) if memory.source != last.source)]
 
 
 def remember(db: sqlite3.Connection, source: str, **given: object) -> None:

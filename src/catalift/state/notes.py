@@ -15,6 +15,12 @@ def read(db: sqlite3.Connection, key: str, kind: type[_Value]) -> _Value | None:
     return msgspec.json.decode(row[0], type=kind) if row else None
 
 
+def each(db: sqlite3.Connection, prefix: str, kind: type[_Value]) -> list[_Value]:
+    """The last written first."""
+    rows = db.execute("SELECT value FROM memory WHERE key LIKE ? ORDER BY rowid DESC", (f"{prefix}%",))
+    return [msgspec.json.decode(value, type=kind) for (value,) in rows]
+
+
 def write(db: sqlite3.Connection, key: str, value: object) -> None:
     db.execute("REPLACE INTO memory VALUES (?, ?)", (key, as_json(value)))
 

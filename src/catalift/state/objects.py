@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from catalift.model.plans import Plan
 from catalift.model.status import ObjectStatus, Outcome
-from catalift.state.store import as_json
+from catalift.state import notes
+from catalift.state.store import as_json, now
 
 _COLUMNS = ", ".join(ObjectStatus.__struct_fields__)
 _WRITE = f"REPLACE INTO objects (source, {_COLUMNS}) VALUES (?{', ?' * len(ObjectStatus.__struct_fields__)})"
@@ -75,6 +76,15 @@ def forget_outcome(db: sqlite3.Connection, source: str, target: str, status: Obj
 def set_outcomes(db: sqlite3.Connection, source: str, by_target: Iterable[tuple[str, Outcome]]) -> None:
     rows = ((source, target, outcome.status.step, as_json(outcome)) for target, outcome in by_target)
     db.executemany("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", rows)
+
+
+def note_audit(db: sqlite3.Connection, source: str, target: str) -> None:
+    notes.write(db, f"audit of {source} in {target}", now())
+
+
+def audited_at(db: sqlite3.Connection, source: str | None, target: str | None) -> str | None:
+    """When the outcomes' ``damage`` was last looked for."""
+    return notes.read(db, f"audit of {source} in {target}", str)
 
 
 def failed_access(db: sqlite3.Connection, source: str, target: str | None) -> tuple[ObjectStatus, ...]:

@@ -60,5 +60,12 @@ def last(db: sqlite3.Connection) -> Iterable[tuple[str, str]]:
     return db.execute("SELECT compared_at, body FROM last_comparisons ORDER BY source, target")
 
 
+def differences(db: sqlite3.Connection) -> dict[tuple[str, str], str]:
+    """When each pair that differs was last compared, by the source's ``schema.name`` and the target's name."""
+    query = "SELECT lower(replace(source, '`', '')), lower(replace(target, '`', '')), compared_at"
+    query += " FROM last_comparisons WHERE NOT json_extract(body, '$.comparison.matches')"
+    return {(".".join(source.split(".")[-2:]), target): at for source, target, at in db.execute(query)}
+
+
 def exist(db: sqlite3.Connection) -> bool:
     return db.execute("SELECT 1 FROM recon_results").fetchone() is not None

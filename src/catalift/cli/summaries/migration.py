@@ -10,9 +10,9 @@ from catalift.model import locations
 from catalift.model.names import tagged
 from catalift.model.plans import Obstacle, Plan, Rollback
 from catalift.model.results import Result
-from catalift.model.status import COPIES, STATES, ObjectStatus, Status
+from catalift.model.status import COPIES, IN_SCHEMAS, STATES, ObjectStatus, Status
 from catalift.model.steps import CreateLocation, DropCatalog, DropLocation, DropSchema, DropUnmarked
-from catalift.model.text import count, size
+from catalift.model.text import count, size, some
 
 _LISTED = 40
 _PROBLEMS_LISTED = 15
@@ -36,7 +36,8 @@ def show_plan(screen: Screen, plan: Plan, everything: bool = False, *, problems:
     screen.line(f"Plan for snapshot {plan.snapshot}", bold=True)
     ends = [("from", plan.source), ("to", plan.target or "Unity Catalog on Databricks, taken to be empty")]
     storage = plan.storage and locations.for_user(plan.storage)
-    screen.table(ends + ([("copies in", storage)] if storage and storage != plan.target else []))
+    ends += [("copies in", storage)] if storage and storage != plan.target else []
+    screen.table(ends + [("only", selection.as_flags) for selection in plan.selections])
     to_do = plan.to_do
     if to_do and (everything or len(to_do) <= _LISTED):
         screen.line()
@@ -167,6 +168,22 @@ def show_status(screen: Screen, status: Status, everything: bool) -> None:
     screen.line()
     counts = status.counts
     screen.line(", ".join(f"{counts[state]:,} {state}" for state in sorted(counts, key=STATES.index)), bold=True)
+    if status.differing:
+        screen.line(f"✗ reconcile has since found differences in {some(status.differing, _PROBLEMS_LISTED)}")
+    if any(item.state == "verified" and item.kind in IN_SCHEMAS for item in status.objects):
+        _show_as_of(screen, status)
+
+
+def _show_as_of(screen: Screen, status: Status) -> None:
+    narrowed = f", only what {status.selected} selects" if status.selected else ""
+    screen.line()
+    screen.line("Verified means read back when it was migrated. Later changes show only as of:")
+    screen.table(
+        [
+            ("source", f"{status.source_read_at}{narrowed}", "catalift assess reads it again"),
+            ("target", status.target_checked_at or "never", "catalift apply looks for losses; reconcile compares rows"),
+        ]
+    )
 
 
 def _show_problems(screen: Screen, items: Sequence[ObjectStatus], everything: bool) -> None:

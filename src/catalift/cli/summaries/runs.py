@@ -24,6 +24,8 @@ def show_assessment(screen: Screen, found: Assessment) -> None:
     is_workspace = any(task.name in WORKSPACE_TABLES for task in found.tasks)
     if found.schemas or not is_workspace:
         screen.line(", ".join(count(number, noun) for noun, number in (*counts, *rules)))
+    if found.selected:
+        screen.line(f"Only what {found.selected} selects. A later assess needs that again, or in catalift.toml.")
     if is_workspace or not found.complete:
         screen.line()
         _show_tasks(screen, found.tasks)

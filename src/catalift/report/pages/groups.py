@@ -32,6 +32,9 @@ def page(facts: Facts) -> Page:
     pairs = [pair for space in spaces for pair in space.pairs]
     if not pairs:
         local = sum(finding.code == "local-group" for space in spaces for finding in space.findings)
+        if not local and not any(space.reaches_databricks for space in spaces):
+            answer = "No source or target is a Databricks workspace, so there are no groups to migrate."
+            return Page("groups", "Groups", answer, listings=known)
         answer = f"{are(local, 'group')} local to a workspace, and of no use to Unity Catalog. " * bool(local)
         answer += "No groups have been paired with the account's."
         return Page("groups", "Groups", answer, listings=known, command="catalift groups validate")

@@ -10,6 +10,7 @@ from catalift.report.pages import access, code, compute, reconciliation, status,
 from catalift.report.pages.common import PLAN
 from catalift.report.pages.status import only
 from catalift.report.parts import Link, Point, Tone
+from catalift.workspace.addresses import is_databricks
 
 _COMPARED = Link("reconciliation")
 
@@ -58,4 +59,5 @@ def next_steps(facts: Facts) -> list[Point]:
     step(states["blocked"], "Mend or exclude {blocked object}", "Each has its reason and remedy", only("blocked"))
     step(codes["bypass"], "Close the other routes to {table}", "Or copy instead", Link("bypass-routes"), "warn")
     step(states["skipped"], "Plan or leave behind {skipped object}", "Each has its reason", only("skipped"))
-    return steps or [Point("Watch for new Hive objects", command="catalift schedule", tone="good")]
+    by_cron = "" if any(is_databricks(space.source) for space in spaces) else " --print cron"
+    return steps or [Point("Watch for new Hive objects", command=f"catalift schedule{by_cron}", tone="good")]

@@ -69,7 +69,8 @@ def page(facts: Facts) -> Page:
             *across(spaces, "status", "Each object", _COLUMNS, _rows),
             *across(spaces, "runs", "Runs", _RUNS, _runs),
         ],
-        note="Verified means read back from the target. A stale object has changed in the source since.",
+        note="Verified means read back from the target when it was migrated. A stale object had changed in the source "
+        "by the last assessment, or had lost a part in the target by the last plan. Only reconcile compares rows anew.",
     )
 
 
