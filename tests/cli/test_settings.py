@@ -1,8 +1,11 @@
 import pytest
+from msgspec.structs import fields
 
+from catalift import Migration
 from catalift.cli.known_settings import Settings
 from catalift.cli.settings import load
 from catalift.model.errors import FatalError
+from catalift.model.plans import Choices, PlanOptions
 
 CLEAN = 'catalog = "main"\nworkspace_name = "prod"\ncopy = true\nworkers = 2\n\n[catalogs]\nhr = "people"\n'
 EXPECTED = Settings(catalog="main", workspace_name="prod", copy=True, workers=2, catalogs={"hr": "people"})
@@ -53,3 +56,12 @@ def test_a_bad_file_names_the_cause(write, text, message):
     write(text)
     with pytest.raises(FatalError, match=message):
         load()
+
+
+def test_every_planning_option_reaches_the_planner(monkeypatch, estate):
+    given = {
+        field.name: {"a": "b"} if field.name == "catalogs" else "/a" if field.default is None else True
+        for field in fields(PlanOptions)
+    }
+    monkeypatch.setattr(Migration, "_plan", lambda _, choices: choices)
+    assert load(**given).migration().plan(**load(**given).planning) == Choices(**given)

@@ -8,6 +8,7 @@ import msgspec
 from catalift.model.digest import digest
 from catalift.model.names import FullName
 from catalift.model.objects import Column, Function, Table, Unmarked, View
+from catalift.model.prefixes import below
 from catalift.model.secrets import without_secrets
 
 MadeAs: TypeAlias = Literal["point", "copy", "view"]
@@ -138,14 +139,13 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def as_table(self) -> Table:
         """As a reader sees it who has only the target's word."""
-        options = {} if self.format == "delta" else self.properties
         return Table(
             self.name.schema,
             self.name.name,
             self.columns,
             format=self.format or "unknown",
             location=self.location,
-            options={k.removeprefix(OPTION): v for k, v in options.items() if k.startswith(OPTION)},
+            options={} if self.format == "delta" else below(OPTION, self.properties),
             partition_columns=self.partition_columns,
         )
 

@@ -1,1 +1,1 @@
-"""Pure: an inventory, what the target holds and the user's choices give steps."""
+"""An inventory, what the target holds and the user's choices give steps."""

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from catalift.model.catalog import OPTION, Entry, is_mark
 from catalift.model.errors import CataliftError, FatalError
 from catalift.model.objects import Table, View, Volume
+from catalift.model.prefixes import below
 from catalift.model.secrets import redact_values
 from catalift.model.volume_files import Tree, version_of
 from catalift.sources import parameters as keys
@@ -27,7 +28,7 @@ def relation_of(entry: Entry, info: dict[str, Any]) -> Table | View:
         "problem": "can only be browsed with this login" if info.get("browse_only") else None,
     }
     if entry.kind == "table":
-        options = redact_values(_below(OPTION, entry.properties))
+        options = redact_values(below(OPTION, entry.properties))
         layout: dict[str, Any] = {"location": entry.location, "partition_columns": entry.partition_columns}
         return Table(**common, **layout, format=entry.format or "unknown", managed=entry.managed, options=options)
     view = View(**common, text=entry.text or "", materialized=info.get("table_type") == "MATERIALIZED_VIEW")
@@ -35,7 +36,7 @@ def relation_of(entry: Entry, info: dict[str, Any]) -> Table | View:
         context, columns = (keys.read_list(own, listed) for listed in (keys.VIEW_CONTEXT, keys.QUERY_COLUMNS))
     except CataliftError as error:
         return replace(view, problem=error.cause)
-    settings = redact_values(_below(keys.VIEW_SETTING, own))
+    settings = redact_values(below(keys.VIEW_SETTING, own))
     return replace(view, context=context, query_columns=columns, settings=settings)
 
 
@@ -45,10 +46,6 @@ def _special(info: dict[str, Any]) -> str | None:
     if any(column.get("mask") for column in info.get("columns") or ()):
         return "column-mask"
     return _SPECIAL_TYPES.get(info.get("table_type") or "")
-
-
-def _below(prefix: str, properties: dict[str, str]) -> dict[str, str]:
-    return {key.removeprefix(prefix): value for key, value in properties.items() if key.startswith(prefix)}
 
 
 def with_files(volume: Volume, tree: Tree) -> Volume:

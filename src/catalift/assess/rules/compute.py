@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from catalift.model.compute import access_mode
 from catalift.model.estate import Compute, Estate, Job, Policy, SubmitRun, Task
+from catalift.model.prefixes import below
 
 MODE, RUNTIME, PROFILE = "data_security_mode", "spark_version", "aws_attributes.instance_profile_arn"
 SETTING, VARIABLE = "spark_conf.", "spark_env_vars."
@@ -135,8 +136,8 @@ def _compute(values: Mapping[str, str]) -> Compute:
         runtime=values.get(RUNTIME),
         instance_profile=values.get(PROFILE),
         adds_ml=values.get("use_ml_runtime") == "true",
-        settings={name.removeprefix(SETTING): value for name, value in values.items() if name.startswith(SETTING)},
-        environment={name.removeprefix(VARIABLE): value for name, value in values.items() if name.startswith(VARIABLE)},
+        settings=below(SETTING, values),
+        environment=below(VARIABLE, values),
         init_scripts=tuple(value for name, value in values.items() if is_init_script(name)),
     )
 

@@ -38,6 +38,10 @@ class Judge:
             return reasons.SYSTEM_USER
         return reasons.UNKNOWN if self.people.spelling(who) in self.standing.unknown else None
 
+    def bars(self, who: str, action: str, on: Securable) -> Why | None:
+        """Why the action on a schema or the catalog cannot be granted to ``who``."""
+        return self.ungrantable(who) or self.rules.refusal(who, action, on)
+
     def refusal(self, who: str, action: str, subject: Subject, owning: Securable | None = None) -> Why | None:
         """Why the action on the subject may be closed to some member of ``who``, whatever they are granted on it."""
         return self.rules.refusal(who, action, subject.source, owning) or self._beneath(who, subject, owning)

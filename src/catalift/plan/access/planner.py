@@ -114,8 +114,7 @@ class AccessPlanner:
     def _grant_schema_creation(self, catalog: Asset, ours: bool) -> set[str]:
         granted = set()
         for who in self._rules.own_holders(CREATE, CATALOG):
-            why = self._judge.ungrantable(who) or self._rules.refusal(who, CREATE, CATALOG)
-            if why := why or (None if ours else reasons.EXISTED):
+            if why := self._judge.bars(who, CREATE, CATALOG) or (None if ours else reasons.EXISTED):
                 self._ledger.lose(who, CREATE, CATALOG, why, self._rules.denied(CREATE, CATALOG))
             else:
                 self._wishes.grant(catalog, who, "CREATE SCHEMA")

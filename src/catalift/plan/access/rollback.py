@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from catalift.model.names import FullName
 from catalift.model.steps import DropEntry, DropUnmarked, RevokeAccess, Undo
-from catalift.plan.access.steps import revokes_above, top_down
+from catalift.plan.access.steps import after_revokes, top_down
 
 _Drop = DropEntry | DropUnmarked
 
@@ -25,6 +25,4 @@ def with_revokes(drops: Sequence[Undo], undos: Sequence[Undo], chosen: Collectio
         elif undo.owner:
             # Its grants go with it, but only an owner may drop it.
             revokes.append(replace(undo, grants={}))
-    ids, own = {revoke.id for revoke in revokes}, {revoke.asset.step: (revoke.id,) for revoke in revokes}
-    later = (replace(d, after=(*d.after, *own.get(d.id, ()), *revokes_above(d.id.split("."), ids))) for d in drops)
-    return (*top_down(revokes), *later)
+    return (*top_down(revokes), *after_revokes(drops, revokes))

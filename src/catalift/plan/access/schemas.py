@@ -130,11 +130,8 @@ class SchemaAccess:
         granted = set()
         for action, privilege in _CREATING.items():
             for who in self._rules.holders(action, schema):
-                why = self._judge.ungrantable(who) or self._rules.refusal(who, action, schema)
-                why = (
-                    why or self._intrusion(who, schema) or (None if self._is_alone(who, privilege) else reasons.SHARED)
-                )
-                if why:
+                why = self._judge.bars(who, action, schema) or self._intrusion(who, schema)
+                if why := why or (None if self._is_alone(who, privilege) else reasons.SHARED):
                     self._ledger.lose(who, action, schema, why, self._rules.denied(action, schema))
                 else:
                     self._wishes.grant(self.site.asset, who, privilege)
@@ -145,8 +142,7 @@ class SchemaAccess:
         """Settles those who hold an action on a whole schema. Returns who keeps it so, and who needs it split."""
         granted, split, refused = set(), set(), {}
         for who in self._rules.holders(action, schema):
-            why = self._judge.ungrantable(who) or self._rules.refusal(who, action, schema)
-            if why := why or self._intrusion(who, schema):
+            if why := self._judge.bars(who, action, schema) or self._intrusion(who, schema):
                 refused[who] = why
             elif self._is_alone(who, action) and not self._exception(who, action, schema):
                 self._wishes.grant(self.site.asset, who, action)
@@ -235,7 +231,7 @@ class SchemaAccess:
                 self._ledger.lose(who, USAGE, schema, why, admitted | self._rules.denied(USAGE, schema))
 
     def _obstacle(self, who: str, schema: Securable, asleep: list[str]) -> Why | None:
-        if why := self._judge.ungrantable(who) or self._rules.refusal(who, USAGE, schema):
+        if why := self._judge.bars(who, USAGE, schema):
             return why
         other = self._people.first_overlap(who, asleep)
         return reasons.wakes(self._people.spelling(other), str(self.site.asset)) if other else None

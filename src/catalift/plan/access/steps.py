@@ -1,7 +1,8 @@
 """The steps that take the target from the access that it has to the access that is wanted."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from catalift.plan.access.standing import Standing
 from catalift.targets.statements import remade
 
 _NONE = Permissions()
+_Step = TypeVar("_Step", bound=Step)
 
 
 def with_access(making: Sequence[Step], wanted: Mapping[Asset, Permissions], standing: Standing) -> tuple[Step, ...]:
@@ -23,11 +25,7 @@ def with_access(making: Sequence[Step], wanted: Mapping[Asset, Permissions], sta
     revokes = top_down(list(_revokes(wanted, standing, busy)))
     if revokes:
         # A new table must not inherit a grant that is on its way out, nor a replaced one have it put back.
-        ids, own = {revoke.id for revoke in revokes}, {revoke.asset.step: (revoke.id,) for revoke in revokes}
-        making = [
-            replace(step, after=(*step.after, *revokes_above(step.id.split("."), ids), *own.get(step.id, ())))
-            for step in making
-        ]
+        making = after_revokes(making, revokes)
     if not standing.owner_only and (bare := set(filter(None, map(remade, making)))):
         # A script must give again what Databricks takes from a replaced object.
         standing = replace(standing, permissions={a: p for a, p in standing.permissions.items() if a not in bare})
@@ -35,7 +33,16 @@ def with_access(making: Sequence[Step], wanted: Mapping[Asset, Permissions], sta
     return (*revokes, *making, *grants, *_owners(wanted, standing, [*revokes, *making, *grants]))
 
 
-def revokes_above(parts: Sequence[str], ids: Container[str]) -> tuple[str, ...]:
+def after_revokes(steps: Iterable[_Step], revokes: Sequence[RevokeAccess]) -> list[_Step]:
+    """Each waits for the revokes on its own object, and on what holds that."""
+    ids, own = {revoke.id for revoke in revokes}, {revoke.asset.step: (revoke.id,) for revoke in revokes}
+    return [
+        replace(step, after=(*step.after, *_revokes_above(step.id.split("."), ids), *own.get(step.id, ())))
+        for step in steps
+    ]
+
+
+def _revokes_above(parts: Sequence[str], ids: Container[str]) -> tuple[str, ...]:
     """Of the ids, those that revoke on the catalog or schema that holds this name."""
     return tuple(id for above in _containers(parts) if (id := RevokeAccess.id_for(above)) in ids)
 
@@ -44,7 +51,7 @@ def top_down(revokes: Sequence[RevokeAccess]) -> list[RevokeAccess]:
     """Taking a container back may be what gives the right to change its contents."""
     ids = {revoke.id for revoke in revokes}
     ordered = sorted(revokes, key=lambda revoke: len(revoke.asset.parts))
-    return [replace(revoke, after=revokes_above(revoke.asset.parts, ids)) for revoke in ordered]
+    return [replace(revoke, after=_revokes_above(revoke.asset.parts, ids)) for revoke in ordered]
 
 
 def _containers(parts: Sequence[str]) -> list[Asset]:
@@ -71,7 +78,7 @@ def _grants(
     for asset, permissions in wanted.items():
         if grants := without_grants(permissions.grants, standing.permissions.get(asset, _NONE).grants):
             # A new way into a schema must not wake a grant that is on its way out, nor the reverse.
-            after = *({asset.step} & making), *revokes_above(asset.parts, ids), *within.get(asset, ())
+            after = *({asset.step} & making), *_revokes_above(asset.parts, ids), *within.get(asset, ())
             yield GrantAccess(id=f"grant on {asset.kind} {asset}", after=after, asset=asset, grants=grants)
 
 
@@ -100,7 +107,7 @@ def _owners(wanted: Mapping[Asset, Permissions], standing: Standing, earlier: li
     for name in dict.fromkeys([*reversed(reads), *sorted(changing, key=lambda name: -name.count("."))]):
         if name in changing:
             asset, owner = changing[name]
-            after = *waits[name], *revokes_above(asset.parts, revokes)
+            after = *waits[name], *_revokes_above(asset.parts, revokes)
             last = SetOwner(id=f"owner of {asset.kind} {asset}", after=after, asset=asset, owner=owner)
             hold(name, last.id)
             yield last

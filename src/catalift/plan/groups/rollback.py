@@ -163,9 +163,8 @@ class _Undoing:
         going = set()
         for id in ours.keys() - (census.assigned - leaving):
             item, members = by_name[census.groups[id].name], set(census.groups[id].members)
-            if census.names(members & census.groups.keys()) == item.nested and members - census.groups.keys() == {
-                *item.people
-            }:
+            nested, people = members & census.groups.keys(), members - census.groups.keys()
+            if census.names(nested) == item.nested and people == {*item.people}:
                 going.add(id)
         holders = {id: {group.id for group in census.groups.values() if id in group.members} for id in going}
         while stuck := {id for id in going if holders[id] - going}:

@@ -35,11 +35,9 @@ def _missed(known: DataType, actual: DataType, path: str) -> str | None:
             kinds = {field.name: field.type for field in fields}
             for field in found:
                 name = f"{path}.{field.name}" if path else field.name
-                if (
-                    missed := _missed(kinds[field.name], field.type, name)
-                    if field.name in kinds
-                    else f"the column {name}"
-                ):
+                if field.name not in kinds:
+                    return f"the column {name}"
+                if missed := _missed(kinds[field.name], field.type, name):
                     return missed
             return None
         case Array(element), Array(other):
