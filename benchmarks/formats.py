@@ -2,7 +2,8 @@
 
     python -m benchmarks.formats [--scale 1] [--gigabytes 2] [--only orc,csv]
 
-catalift runs in a new process. "Verify" is its time to compare rows, and "copy" the rest of ``apply``.
+catalift runs in a new process. "Verify" is its time to read the copy back and compare it, and "copy" the rest of
+``apply``, which includes hashing the rows of a source that is decoded.
 """
 
 import argparse
@@ -12,22 +13,24 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.harness import print_table, run, seconds_of
 from catalift import Migration
-from catalift.apply import embedded_labour
+from catalift.apply.embedded_labour import EmbeddedLabour
 from catalift.demo.metastore import write_metastore
 from catalift.model.objects import Column, Table
-from catalift.reconcile.verify import compare_snapshots
 from catalift.sources.formats import HIVE_FORMATS
 
-STORAGE = {"orc": "USING orc", "csv": "USING csv", "text": "STORED AS TEXTFILE"}
-# These are decoded in Python, so a tenth of the rows tells enough.
-SLOW_STORAGE = {"json": "USING json", "avro": "USING avro"}
-JOBS = (*STORAGE, *SLOW_STORAGE, "delta", "parquet", "sync")
+STORAGE = {
+    "orc": "USING orc",
+    "csv": "USING csv",
+    "text": "STORED AS TEXTFILE",
+    "json": "USING json",
+    "avro": "USING avro",
+}
+JOBS = (*STORAGE, "delta", "parquet", "sync")
 FILES_TO_SYNC = 100
 TURNS = 3
 
@@ -38,13 +41,9 @@ def migrate(metastore, folder):
     migration.assess()
     plan, checks = migration.plan(catalog="main"), []
 
-    def timed(*sides):
-        start = time.perf_counter()
-        comparison = compare_snapshots(*sides)
-        checks.append(time.perf_counter() - start)
-        return comparison
+    check = EmbeddedLabour.check
 
-    with patch.object(embedded_labour, "compare_snapshots", timed):
+    with patch.object(EmbeddedLabour, "check", lambda *given: checks.append(seconds_of(lambda: check(*given)))):
         seconds = seconds_of(lambda: migration.apply(plan))
     [status] = migration.status().objects
     if status.state != "verified" or not checks:
@@ -82,9 +81,7 @@ class Bench:
 
     def conversion(self, format):
         folder = self.root / format
-        using = (STORAGE | SLOW_STORAGE)[format]
-        rows = "SELECT * FROM lineitem" + (" WHERE l_partkey % 10 = 0" if format in SLOW_STORAGE else "")
-        self.spark.sql(f"CREATE TABLE bench.{format} {using} LOCATION '{folder}' AS {rows}")
+        self.spark.sql(f"CREATE TABLE bench.{format} {STORAGE[format]} LOCATION '{folder}' AS SELECT * FROM lineitem")
         return self.row(format, self.sparks(f"bench.{format}"), self.ours(format, format))
 
     def file_copy(self, format, gigabytes):
@@ -111,7 +108,12 @@ class Bench:
         for name in (format, f"{format}-copy"):
             shutil.rmtree(self.root / name)
         figures = [f"{value:.2f}" for value in (copied, verified, timing.seconds, timing.cpu_seconds)]
-        peers = [f"{spark:.2f}", f"{spark / copied:.1f}x", f"{plain:.2f}" if plain else ""]
+        peers = [
+            f"{spark:.2f}",
+            f"{spark / copied:.1f}x",
+            f"{spark / timing.seconds:.1f}x",
+            f"{plain:.2f}" if plain else "",
+        ]
         return [format, f"{size / 1e6:.0f}", *figures, f"{timing.peak_mib:.0f}", *peers]
 
     def sync(self):
@@ -135,12 +137,12 @@ def measure(spark, scale, gigabytes, jobs):
     with tempfile.TemporaryDirectory(prefix="catalift-bench-") as folder:
         bench = Bench(spark, Path(folder), scale)
         rows = [
-            bench.conversion(job) if job in STORAGE | SLOW_STORAGE else bench.file_copy(job, gigabytes)
+            bench.conversion(job) if job in STORAGE else bench.file_copy(job, gigabytes)
             for job in jobs
             if job != "sync"
         ]
         ours = ["Copy, s", "Verify, s", "Process, s"]
-        peers = ["Spark CTAS, s", "Spark / copy", "Copying files, s"]
+        peers = ["Spark CTAS, s", "Spark / copy", "Spark / process", "Copying files, s"]
         print_table(["Source", "MB", *ours, "CPU, s", "Peak MiB", *peers], rows)
         if "sync" in jobs:
             print_table(["ORC", *ours, "First / this"], bench.sync())

@@ -1,13 +1,15 @@
 """Copies, conversions and checks in this process."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import duckdb
 from msgspec.structs import replace
 
+from catalift.apply.witness import Witness, agree
 from catalift.model import locations
 from catalift.model.errors import CataliftError
 from catalift.model.objects import Table
@@ -15,9 +17,12 @@ from catalift.reconcile.verify import compare_snapshots, require_match
 from catalift.storage import duck, files
 from catalift.storage.delta_actions import Add
 from catalift.storage.delta_log import Log
-from catalift.storage.transfers import Transfer, open_transfer, rewrite
+from catalift.storage.formats.settings import Parquet
+from catalift.storage.transfers import Transfer, as_uri, open_transfer, rewrite
 
 _FILE_THREADS = 4
+_LEAST_WITNESSED = 256 << 10
+"""A smaller file is decoded again sooner than a query of its own is planned."""
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -28,6 +33,7 @@ class EmbeddedLabour:
         self._database = duck.connect()
         self._cursors: dict[int, duckdb.DuckDBPyConnection] = {}
         self._files = ThreadPoolExecutor(_FILE_THREADS)
+        self._witnesses: WeakKeyDictionary[Transfer, dict[int, Witness]] = WeakKeyDictionary()
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """This thread's own."""
@@ -51,6 +57,16 @@ class EmbeddedLabour:
 
     def carry(self, transfer: Transfer, numbers: list[int], destination: str) -> list[Add]:
         copied: set[str] = set()
+        witnesses = self._witnesses[transfer] = {}
+        snapshot = transfer.snapshot
+
+        def convert(number: int) -> None:
+            file, location = snapshot.files[number], f"{destination}/{transfer.path(number)}"
+            if isinstance(snapshot.format, Parquet) or file.size < _LEAST_WITNESSED:
+                return rewrite(snapshot, number, location, self.cursor())
+            witness = witnesses[number] = Witness(self._database, replace(snapshot, files=(file,)))
+            rewrite(snapshot, number, location, self.cursor(), witness.see)
+            return witness.flush()
 
         def carry_one(number: int) -> Add:
             pairs = transfer.copies(number, destination)
@@ -60,16 +76,24 @@ class EmbeddedLabour:
                     copied.add(copy)
                     _copy(source, copy)
             if not pairs:
-                rewrite(transfer.snapshot, number, f"{destination}/{transfer.path(number)}", self.cursor())
+                convert(number)
             return transfer.add(number, destination)
 
         return self.spread(carry_one, numbers)
 
     def check(self, transfer: Transfer, copy: Log, unchecked: list[tuple[int, Add]] | None = None) -> None:
         source = transfer.snapshot
+        numbers: Iterable[int] = range(len(source.files))
         if unchecked is not None:
-            source = replace(source, files=tuple(source.files[number] for number, _ in unchecked))
-            copy = replace(copy, adds=tuple(add for _, add in unchecked))
+            numbers, copy = [number for number, _ in unchecked], replace(copy, adds=tuple(add for _, add in unchecked))
+        # Whatever a witness cannot vouch for is read again, which also tells how the two differ.
+        if witnesses := self._witnesses.pop(transfer, None):
+            paths = {as_uri(transfer.path(number)) for number in witnesses}
+            theirs = replace(copy, adds=tuple(add for add in copy.adds if add.path in paths))
+            if agree(self.cursor(), list(witnesses.values()), theirs.snapshot()):
+                numbers = [number for number in numbers if number not in witnesses]
+                copy = replace(copy, adds=tuple(add for add in copy.adds if add.path not in paths))
+        source = replace(source, files=tuple(source.files[number] for number in numbers))
         require_match(compare_snapshots(self.cursor(), source, copy.snapshot()))
 
     def cancel(self) -> None:

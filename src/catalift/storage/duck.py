@@ -29,6 +29,8 @@ def connect() -> duckdb.DuckDBPyConnection:
     )
     weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL enable_geoparquet_conversion = false")
+    # In a notebook or a REPL, DuckDB would draw its own on stdout.
+    connection.execute("SET enable_progress_bar = false")
     connection.register_filesystem(_Stores())
     return connection
 

@@ -24,7 +24,7 @@ _GLOB = re.compile(r"[*?\[]")
 _NOT_UTF8 = re.compile(r'Invalid string encoding found in Parquet file(?: "(.*?)")?|Failure in decode')
 
 
-def scan(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> str:
+def scan(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, tap: streams.Tap | None = None) -> str:
     """The query. What it needs besides files goes into the connection's database, which its cursors share."""
     groups: dict[Layout, list[DataFile]] = defaultdict(list)
     layouts = files.spread(lambda file: _layout_of(snapshot, file), snapshot.files, snapshot.locations)
@@ -33,7 +33,19 @@ def scan(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> str:
     if not groups:
         nulls = (f"CAST(NULL AS {duck_type(types.parse(c.type))}) AS {quote(c.name)}" for c in snapshot.columns)
         return f"SELECT {', '.join(nulls)} WHERE false"
-    return " UNION ALL ".join(_select(connection, snapshot, layout, group) for layout, group in groups.items())
+
+    def source(layout: Layout, group: list[DataFile]) -> str:
+        if isinstance(snapshot.format, Parquet):
+            return _parquet(connection, layout, group)
+        places = [file.location for file in group]
+        return f"{streams.relation(connection, places, snapshot.format, layout.fields, tap)} AS f"
+
+    return " UNION ALL ".join(_select(snapshot, group, source(layout, group)) for layout, group in groups.items())
+
+
+def scan_decoded(snapshot: Snapshot, batches: str) -> str:
+    """The query for a snapshot of one file, on a table of batches that a tap was shown."""
+    return _select(snapshot, snapshot.files, f"{batches} AS f")
 
 
 def _layout_of(snapshot: Snapshot, file: DataFile) -> Layout:
@@ -96,7 +108,7 @@ def _projection(
     return Projection(layout, wanted, mapping and types.Struct(tuple(mapping.fields[i] for i in data)))
 
 
-def _select(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, layout: Layout, group: list[DataFile]) -> str:
+def _select(snapshot: Snapshot, group: Sequence[DataFile], source: str) -> str:
     data = iter(projection_of(snapshot, group[0]).columns)
     values = []
     for column in snapshot.columns:
@@ -106,12 +118,6 @@ def _select(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, layout: L
         else:
             value = next(data)
         values.append(f"{value} AS {quote(column.name)}")
-    if isinstance(snapshot.format, Parquet):
-        source = _parquet(connection, layout, group)
-    else:
-        source = (
-            f"{streams.relation(connection, [file.location for file in group], snapshot.format, layout.fields)} AS f"
-        )
     return f"SELECT {', '.join(values)} FROM {source}"
 
 

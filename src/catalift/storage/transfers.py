@@ -19,6 +19,7 @@ from catalift.storage.delta_actions import Add, Domain, Metadata, Protocol
 from catalift.storage.delta_log import Log
 from catalift.storage.formats.errors import NeedsSparkError
 from catalift.storage.formats.settings import Parquet
+from catalift.storage.formats.streams import Tap
 from catalift.storage.inspection import with_log
 from catalift.storage.scan import projection_of, scan, statistics_of
 from catalift.storage.snapshot import DataFile, Snapshot
@@ -84,12 +85,16 @@ def _arrived(file: DataFile, location: str) -> files.File:
     return copy
 
 
-def rewrite(snapshot: Snapshot, index: int | None, location: str, connection: duckdb.DuckDBPyConnection) -> None:
+def rewrite(
+    snapshot: Snapshot, index: int | None, location: str, connection: duckdb.DuckDBPyConnection, tap: Tap | None = None
+) -> None:
     """Writes the rows of one of the snapshot's files as Parquet, or with no index a file of no rows."""
     columns = tuple(column for column in snapshot.columns if column.name not in snapshot.partition_columns)
     part = Snapshot(columns, (), () if index is None else (snapshot.files[index],), format=snapshot.format)
     with files.writing(location) as draft:
-        connection.execute(f"COPY ({scan(connection, part)}) TO {string(draft)} (FORMAT parquet, USE_TMP_FILE false)")
+        connection.execute(
+            f"COPY ({scan(connection, part, tap)}) TO {string(draft)} (FORMAT parquet, USE_TMP_FILE false)"
+        )
 
 
 class Clone:

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import fastavro
@@ -10,12 +11,15 @@ import pyarrow as pa
 
 from catalift.model.types import OF_AVRO, Array, DataType, Field, Map, Scalar, Struct
 from catalift.storage import files
+from catalift.storage.formats import avro_native
 from catalift.storage.formats.arrow import arrow_type
 from catalift.storage.formats.errors import NeedsSparkError
 from catalift.storage.formats.marks import marked_layout
 from catalift.storage.formats.settings import Avro, Layout
 
-_BATCH_BYTES = 1 << 20
+_BUFFER_BYTES = 1 << 20
+_BATCH_BYTES = 2 << 20
+_SHAPING = {"type", "name", "fields", "items", "values", "symbols", "size", "logicalType", "precision", "scale"}
 _TIMESTAMPS = {
     "timestamp-micros": ("timestamp", "us"),
     "timestamp-millis": ("timestamp", "ms"),
@@ -48,29 +52,81 @@ def _in_other_case(stored: DataType, wanted: DataType) -> Iterator[str]:
 
 def read(location: str, avro: Avro, fields: Struct) -> Iterator[list[Any]]:
     with files.open_input(location) as file:
-        blocks: Any = fastavro.block_reader(io.BufferedReader(file, _BATCH_BYTES))
-        written = blocks.metadata["avro.schema"]
-        _, kind = _Types().of(json.loads(avro.schema or written))
-        units = _units(avro.schema or written)
+        blocks: Any = fastavro.block_reader(io.BufferedReader(file, _BUFFER_BYTES))
+        decoder = _decoder(blocks.metadata["avro.schema"], avro.schema)
+        for data, count in _joined(blocks):
+            records = decoder.at_once(data, count) or decoder.one_by_one(data, count)
+            yield records.cast(arrow_type(fields)).flatten()
+
+
+def _joined(blocks: Iterator[Any]) -> Iterator[tuple[bytes, int]]:
+    """The bytes of several blocks at a time, and how many records they hold."""
+    held: list[bytes] = []
+    size = count = 0
+    for block in blocks:
+        held.append(block.bytes_.getvalue())
+        size, count = size + len(held[-1]), count + block.num_records
+        if size > _BATCH_BYTES:
+            yield b"".join(held), count
+            held, size, count = [], 0, 0
+    if held:
+        yield b"".join(held), count
+
+
+class _Decoder:
+    """For the records of one schema, which may have to be resolved to the table's."""
+
+    def __init__(self, written: str, wanted: str | None) -> None:
+        units = _units(wanted or written)
         if any(units.get(path, unit) != unit for path, unit in _units(written).items()):
             raise NeedsSparkError("has a unit or a scale other than that of the table's Avro schema")
-        own, resolved = _in_numbers(written), _in_numbers(avro.schema) if avro.schema else None
-        records: list[Any] = []
-        size = 0
-        for block in blocks:
-            records += [fastavro.schemaless_reader(block.bytes_, own, resolved) for _ in range(block.num_records)]
-            size += block.bytes_.tell()
-            if size > _BATCH_BYTES:
-                yield pa.array(records, kind).cast(arrow_type(fields)).flatten()
-                records, size = [], 0
-        yield pa.array(records, kind).cast(arrow_type(fields)).flatten()
+        self._written = _in_numbers(written)
+        self._own = fastavro.parse_schema(self._written)
+        self._resolved = fastavro.parse_schema(_in_numbers(wanted)) if wanted else None
+        self._kind = _Types().of(json.loads(wanted or written))[1]
+        # Records are decoded at once where resolving them only drops fields and fills in defaults.
+        self._stored = _Types().of(json.loads(written))[1] if not wanted or _only_selects(written, wanted) else None
+
+    def one_by_one(self, data: bytes, count: int) -> Any:
+        stream = io.BytesIO(data)
+        records = [fastavro.schemaless_reader(stream, self._own, self._resolved) for _ in range(count)]
+        if stream.read(1):
+            raise ValueError("a block holds more than its records")
+        return pa.array(records, self._kind)
+
+    def at_once(self, data: bytes, count: int) -> Any:
+        """What ``one_by_one`` gives, or None."""
+        if self._stored is None:
+            return None
+        records = avro_native.decode(self._written, data, count, self._stored)
+        if not records or not self._resolved:
+            return records
+        first = pa.scalar(fastavro.schemaless_reader(io.BytesIO(data), self._own, self._resolved), self._kind)
+        stored = dict(zip(self._stored.names, records.flatten(), strict=True))
+        columns = [stored[name] if name in stored else pa.repeat(value, count) for name, value in first.items()]
+        return pa.StructArray.from_arrays(columns, fields=list(self._kind))
+
+
+_decoder = lru_cache(maxsize=64)(_Decoder)
+
+
+def _only_selects(written: str, wanted: str) -> bool:
+    """Whether each wanted field is new, or has the very type that it was written with."""
+
+    def types_in(schema: str) -> dict[str, Any]:
+        expanded = fastavro.schema.expand_schema(json.loads(schema))
+        bare = json.loads(json.dumps(expanded), object_hook=lambda node: {k: node[k] for k in node.keys() & _SHAPING})
+        return {field["name"]: field["type"] for field in bare["fields"]}
+
+    ours, theirs = types_in(written), types_in(wanted)
+    return '"aliases"' not in wanted and all(ours.get(name, kind) == kind for name, kind in theirs.items())
 
 
 def _in_numbers(schema: str) -> Any:
     def plain(node: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in node.items() if key != "logicalType" or value == "decimal"}
 
-    return fastavro.parse_schema(json.loads(schema, object_hook=plain))
+    return json.loads(schema, object_hook=plain)
 
 
 def _units(schema: str) -> dict[tuple[str, ...], object]:

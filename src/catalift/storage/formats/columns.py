@@ -20,7 +20,7 @@ from catalift.storage.formats.numbers import INTEGER_BITS
 
 Parser = Callable[[str], Any]
 Shortcut = Callable[[Any], Any]
-"""Gives text for Arrow to cast, or None."""
+"""Gives the values, or text for Arrow to cast, or None."""
 
 DAY = r"\d{4}-\d\d-\d\d"
 CLOCK = r"\d\d:\d\d:\d\d(\.\d{1,6})?"
@@ -94,3 +94,10 @@ def shaped(expression: str, trim: str = "") -> Shortcut:
 def transposed(rows: Sequence[Sequence[str | None]], width: int) -> list[Any]:
     """Rows as columns of text. A short row ends in NULLs, and a long one is cut."""
     return [pa.array([row[at] if at < len(row) else None for row in rows], pa.string()) for at in range(width)]
+
+
+def repeats_keys(starts: Any, keys: Any) -> bool:
+    """Whether any map has a key twice, given all their keys and where each map starts among them."""
+    encoded = keys.dictionary_encode()
+    rows = pc.list_parent_indices(pa.ListArray.from_arrays(starts, keys))
+    return len(pc.add(pc.multiply(rows, len(encoded.dictionary)), encoded.indices).unique()) < len(keys)

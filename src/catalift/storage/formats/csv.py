@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from catalift.model.types import Field, Scalar, Struct
 from catalift.storage.formats import spark_values
-from catalift.storage.formats.columns import Converter, as_it_is, malformed, number_shortcut, shaped
+from catalift.storage.formats.columns import Converter, as_it_is, malformed, number_shortcut
 from catalift.storage.formats.errors import unsure
 from catalift.storage.formats.lines import Splitter, literal, read_lines, refuse_too_long
 from catalift.storage.formats.numbers import BLANKS
@@ -123,8 +123,7 @@ def _converter(field: Field, csv: Csv) -> Converter:
     if kind.name in (*spark_values.TEXT, "binary"):
         return Converter(field, str, as_it_is)
     parse = spark_values.parser(kind, csv.times)
-    shape = spark_values.plain_time(kind, csv.times)
-    shortcut = shaped(shape, "" if kind.name == "date" else "Z") if shape else number_shortcut(kind)
+    shortcut = spark_values.time_shortcut(kind, csv.times) or number_shortcut(kind)
     if kind.name not in ("float", "double"):
         return Converter(field, parse, shortcut, csv.strict)
     words = dict(zip(csv.not_finite, ("NaN", "Infinity", "-Infinity"), strict=True))

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from catalift.model.types import Array, DataType, Field, Map, Scalar, Struct
 from catalift.storage.formats import hive_values
-from catalift.storage.formats.columns import Converter, Parser, or_null, shaped
+from catalift.storage.formats.columns import Converter, Parser, Shortcut, or_null, repeats_keys, shaped
 from catalift.storage.formats.errors import unsure
 from catalift.storage.formats.lines import Splitter, literal, read_lines
 from catalift.storage.formats.settings import Delimited
@@ -34,11 +35,59 @@ def read(location: str, text: Delimited, fields: Struct) -> Iterator[list[Any]]:
             yield [convert(column) for convert, column in zip(converters, columns, strict=True)]
 
 
-def _converter(field: Field, text: Delimited) -> Converter:
-    shortcut = hive_values.shortcut(field.type) if isinstance(field.type, Scalar) else None
-    if text.escape and field.type == Scalar("string"):
-        shortcut = shaped(f"[^{literal(text.escape)}]*")
-    return Converter(field, _parser(field.type, text, 1), shortcut)
+def _converter(field: Field, text: Delimited, level: int = 1) -> Converter:
+    kind = field.type
+    parse = _parser(kind, text, level)
+    if not isinstance(kind, Scalar):
+        return Converter(field, parse, None if text.escape else _nested_shortcut(kind, text, level))
+    escapes = text.escape and kind.name == "string"
+    return Converter(field, parse, shaped(f"[^{literal(text.escape)}]*") if escapes else hive_values.shortcut(kind))
+
+
+def _nested_shortcut(kind: Array | Map | Struct, text: Delimited, level: int) -> Shortcut | None:
+    """Takes a whole column apart, one level at a time."""
+
+    def part(inner: DataType, depth: int) -> Callable[[Any], Any]:
+        convert = _converter(Field("", inner), text, depth)
+        return lambda texts: convert(pc.if_else(pc.equal(texts, text.null), None, texts))
+
+    def items(texts: Any) -> Any:
+        return pc.split_pattern(pc.if_else(pc.equal(texts, ""), None, texts), text.separators[level])
+
+    if isinstance(kind, Struct):
+        names, members = [field.name for field in kind.fields], [part(field.type, level + 1) for field in kind.fields]
+
+        def structs(texts: Any) -> Any:
+            columns = _leading(pc.split_pattern(texts, text.separators[level]), len(names))
+            values = [convert(column) for convert, column in zip(members, columns, strict=True)]
+            return pa.StructArray.from_arrays(values, names, mask=texts.is_null())
+
+        return structs
+    if isinstance(kind, Array):
+        element = part(kind.element, level + 1)
+
+        def arrays(texts: Any) -> Any:
+            lists = items(texts)
+            return pa.ListArray.from_arrays(lists.offsets, element(lists.values), mask=texts.is_null())
+
+        return arrays
+    key, value = part(kind.key, level + 2), part(kind.value, level + 2)
+
+    def maps(texts: Any) -> Any:
+        lists = items(texts)
+        keys, values = _leading(pc.split_pattern(lists.values, text.separators[level + 1], max_splits=1), 2)
+        if (keys := key(keys)).null_count or repeats_keys(lists.offsets, keys):
+            return None
+        return pa.MapArray.from_arrays(lists.offsets, keys, value(values), mask=texts.is_null())
+
+    return maps if isinstance(kind.key, Scalar) and kind.key.name not in ("float", "double") else None
+
+
+def _leading(lists: Any, count: int) -> list[Any]:
+    """A column for each of the lists' first items. A short list ends in NULLs."""
+    starts, ends = lists.offsets[:-1], lists.offsets[1:]
+    places = (pc.add(starts, at) for at in range(count))
+    return [lists.values.take(pc.if_else(pc.less(place, ends), place, None)) for place in places]
 
 
 def _cutter(text: Delimited, level: int) -> Callable[[str], list[str]]:

@@ -2,6 +2,9 @@
 
 import base64
 import re
+from typing import Any
+
+import pyarrow.compute as pc
 
 from catalift.model.types import Scalar
 from catalift.storage.formats import numbers, times
@@ -39,14 +42,13 @@ def parser(kind: Scalar) -> Parser:
 
 
 def shortcut(kind: Scalar) -> Shortcut | None:
-    shapes = {"date": _MODERN_DAY, "timestamp": f"{_MODERN_DAY} {CLOCK}"}
-    return (
-        as_it_is
-        if kind.name == "string"
-        else shaped(shapes[kind.name])
-        if kind.name in shapes
-        else number_shortcut(kind)
-    )
+    shortcuts = {"string": as_it_is, "date": _modern_days, "timestamp": shaped(f"{_MODERN_DAY} {CLOCK}")}
+    return shortcuts.get(kind.name) or number_shortcut(kind)
+
+
+def _modern_days(texts: Any) -> Any:
+    """Arrow has no other spelling of a date than the plain one, which sorts as its day does."""
+    return None if pc.less(texts, "16").true_count else texts
 
 
 def _binary(text: str) -> bytes:

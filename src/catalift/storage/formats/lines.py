@@ -31,17 +31,18 @@ def read_lines(location: str, settings: Lines) -> Iterator[Any]:
         yield lines if lines[-1].as_py() else lines[:-1]
 
 
-def _cut(chunks: Iterator[bytes], settings: Lines, separator: bytes) -> Iterator[bytes]:
+def _cut(chunks: Iterator[bytes], settings: Lines, separator: bytes) -> Iterator[bytearray]:
     """The same bytes, in pieces that end where a line does."""
     held = bytearray()
     for chunk in chunks:
         held += chunk
         if len(held) >= compression.CHUNK and not settings.whole and (end := _end(held, settings, separator)):
-            yield bytes(memoryview(held)[:end])
-            del held[:end]
+            piece, held = held, held[end:]
+            del piece[end:]
+            yield piece
         refuse_too_long(len(held))
     if held:
-        yield bytes(held)
+        yield held
 
 
 def _end(data: bytearray, settings: Lines, separator: bytes) -> int:
@@ -56,14 +57,21 @@ def refuse_too_long(size: int) -> None:
         raise NeedsSparkError(f"holds a record of more than {_LONGEST_RECORD >> 20} MiB")
 
 
-def _decoded(data: bytes, encoding: str) -> Any:
+def _decoded(data: bytearray, encoding: str) -> Any:
     try:
-        return pa.array([data if encoding == "utf-8" else data.decode(encoding)], pa.string())
+        utf8 = pa.py_buffer(data if encoding == "utf-8" else data.decode(encoding).encode())
+        ends = pa.array([0, utf8.size], pa.int32()).buffers()[1]
+        return pa.Array.from_buffers(pa.binary(), 1, [None, ends, utf8]).cast(pa.string())
     except (pa.ArrowInvalid, UnicodeDecodeError) as error:
         raise CataliftError(
             f"is not valid {encoding.upper()}",
             "Set the table's option encoding (in Hive, serialization.encoding), or mend the file",
         ) from error
+
+
+def joined(lines: Any) -> Any:
+    """An array of lines as one buffer."""
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
 
 
 class Splitter:
@@ -90,8 +98,7 @@ class Splitter:
             return "skip"
 
         # Arrow drops a byte order mark from its first line, so that one is left empty.
-        listed = pa.ListArray.from_arrays([0, len(lines) + 1], pa.concat_arrays([pa.array([""]), lines]))
-        text = pc.binary_join(listed, "\n")[0].as_buffer()
+        text = joined(pa.concat_arrays([pa.array([""]), lines]))
         names = [str(at) for at in range(max(self._width, len(self._split(lines[0].as_py()))))]
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),

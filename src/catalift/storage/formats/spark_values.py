@@ -2,7 +2,7 @@
 
 from catalift.model.types import Scalar
 from catalift.storage.formats import numbers, times
-from catalift.storage.formats.columns import CLOCK, DAY, Parser
+from catalift.storage.formats.columns import CLOCK, DAY, Parser, Shortcut, as_it_is, shaped
 from catalift.storage.formats.settings import Times
 
 TEXT = ("string", "char", "varchar")
@@ -25,3 +25,9 @@ def plain_time(kind: Scalar, settings: Times) -> str | None:
     if kind.name == "date":
         return DAY
     return f"{DAY}[ T]{CLOCK}" + ("" if kind.name == "timestamp_ntz" else "Z?" if settings.zone == "UTC" else "Z")
+
+
+def time_shortcut(kind: Scalar, settings: Times) -> Shortcut | None:
+    """Arrow has no other spelling of a date than the plain one."""
+    shape = plain_time(kind, settings)
+    return None if shape is None else as_it_is if kind.name == "date" else shaped(shape, "Z")

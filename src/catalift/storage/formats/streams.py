@@ -16,6 +16,9 @@ from catalift.model.types import Struct
 from catalift.storage.formats.arrow import arrow_type
 from catalift.storage.formats.settings import Avro, Csv, Delimited, Format, Json, Layout, OpenCsv, Orc, Text
 
+Tap = Callable[[Any], None]
+"""Is shown each record batch that the engine is given."""
+
 # Each has a ``read``, which gives batches of columns, and a ``layout`` if its files describe themselves.
 _MODULES = {
     Orc: "orc",
@@ -45,18 +48,20 @@ def read(location: str, format: Format, fields: Struct) -> Iterator[list[Any]]:
         yield from _module(format).read(location, format, fields)
 
 
-def relation(connection: duckdb.DuckDBPyConnection, places: Sequence[str], format: Format, fields: Struct) -> str:
+def relation(
+    connection: duckdb.DuckDBPyConnection, places: Sequence[str], format: Format, fields: Struct, tap: Tap | None
+) -> str:
     """The name of a view with the columns ``c0``, ``c1`` and so on, and ``file_index``. All cursors can scan it."""
     name = f"files_{uuid.uuid4().hex}"
-    connection.from_arrow(_Stream(places, format, fields)).create_view(name)
+    connection.from_arrow(_Stream(places, format, fields, tap)).create_view(name)
     return name
 
 
 class _Stream:
     """Reads the files afresh for each scan."""
 
-    def __init__(self, places: Sequence[str], format: Format, fields: Struct) -> None:
-        self._places, self._format, self._fields = places, format, fields
+    def __init__(self, places: Sequence[str], format: Format, fields: Struct, tap: Tap | None) -> None:
+        self._places, self._format, self._fields, self._tap = places, format, fields, tap
         columns = {f"c{at}": arrow_type(field.type) for at, field in enumerate(fields.fields)}
         self._schema = pa.schema(columns | {"file_index": pa.int64()})
 
@@ -70,7 +75,10 @@ class _Stream:
         try:
             for index, location in enumerate(self._places):
                 for columns in read(location, self._format, self._fields):
-                    yield pa.record_batch([*columns, pa.repeat(index, len(columns[0]))], schema=self._schema)
+                    batch = pa.record_batch([*columns, pa.repeat(index, len(columns[0]))], schema=self._schema)
+                    if self._tap:
+                        self._tap(batch)
+                    yield batch
         except CataliftError as error:
             # Only text gets through DuckDB, which adds a traceback. Our messages end at an empty line.
             raise ValueError(f"{error.cause}.\n{error.fix}\n\n") from None

@@ -1,0 +1,97 @@
+"""Lines of JSON decoded by Arrow, where every value is of its column's type and Arrow reads it as Spark does."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from catalift.model.errors import CataliftError
+from catalift.model.types import Array, DataType, Scalar, Struct
+from catalift.storage.formats.arrow import arrow_type
+from catalift.storage.formats.lines import joined
+from catalift.storage.formats.numbers import INTEGER_BITS
+
+OfStrings = Callable[[Scalar, Any], Any]
+"""Gives a column of that type from JSON strings, and raises if one is malformed."""
+
+_BLOCK_BYTES = 256 << 10
+_EXACT_DIGITS = 15
+_BARE = {*INTEGER_BITS, "boolean", "float", "double"}
+
+
+class _DoubtError(Exception):
+    """Spark may read this another way."""
+
+
+def decode(lines: Any, fields: Struct, of_strings: OfStrings, spare_keys: bool) -> list[Any] | None:
+    """The columns, or None. Arrow itself refuses a repeated key, a value of another type and all that is not JSON."""
+    # No object goes on past such a line's end, so with as many rows as lines each line holds one.
+    if pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}")).false_count or not len(lines):
+        return None
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(joined(lines)),
+            pyarrow.json.ReadOptions(False, max(_BLOCK_BYTES, 2 * pc.max(pc.binary_length(lines)).as_py())),
+            pyarrow.json.ParseOptions(pa.schema(_as_read(fields)), False, "ignore" if spare_keys else "error"),
+        )
+        if len(table) != len(lines):
+            return None
+        finish = _Finish(lines, of_strings)
+        return [finish(field.type, table[at].combine_chunks()) for at, field in enumerate(fields.fields)]
+    except (_DoubtError, pa.ArrowException, CataliftError):
+        return None
+
+
+def _as_read(kind: DataType) -> Any:
+    match kind:
+        case Array(element):
+            return pa.list_(_as_read(element))
+        case Struct(fields):
+            return pa.struct([(field.name, _as_read(field.type)) for field in fields])
+        case Scalar("decimal", (_, scale)) if scale <= _EXACT_DIGITS:
+            # Arrow's own reading of decimals takes text that Spark does not, and a huge exponent crashes it.
+            return pa.float64()
+        case Scalar(name) if name != "decimal":
+            return arrow_type(kind) if name in _BARE else pa.string()
+    raise _DoubtError
+
+
+class _Finish:
+    """Turns a column of the type that it was read as into one of the table's."""
+
+    def __init__(self, lines: Any, of_strings: OfStrings) -> None:
+        self._lines, self._of_strings = lines, of_strings
+
+    def __call__(self, kind: DataType, column: Any) -> Any:
+        match kind:
+            case Array(element):
+                return pa.ListArray.from_arrays(column.offsets, self(element, column.values), mask=column.is_null())
+            case Struct(fields):
+                members = [self(field.type, member) for field, member in zip(fields, column.flatten(), strict=True)]
+                return pa.StructArray.from_arrays(members, [field.name for field in fields], mask=column.is_null())
+            case Scalar("decimal"):
+                return _decimals(kind, column)
+            case Scalar("float" | "double") if self._may_be_minus_nought(column):
+                raise _DoubtError
+            case Scalar(name) if name not in (*_BARE, "string"):
+                return self._of_strings(kind, column)
+        return column
+
+    def _may_be_minus_nought(self, column: Any) -> bool:
+        """Spark takes ``-0`` for an integer, which has no sign."""
+        if not pc.equal(pc.divide(1.0, pc.filter(column, pc.equal(column, 0))), -math.inf).true_count:
+            return False
+        return bool(pc.match_substring_regex(self._lines, r"-0[\s,\]}]").true_count)
+
+
+def _decimals(kind: Scalar, doubles: Any) -> Any:
+    """A text whose nearest double is that of a decimal of up to 15 digits also rounds to that decimal."""
+    precision, scale = kind.size
+    units = pc.round(pc.multiply(doubles, 10.0**scale))
+    is_exact = pc.equal(pc.divide(units, 10.0**scale), doubles)
+    if pc.and_(is_exact, pc.less(pc.abs(units), 10.0 ** min(precision, _EXACT_DIGITS))).false_count:
+        raise _DoubtError
+    return units.cast(pa.int64()).cast(pa.decimal128(19, 0)).view(arrow_type(kind))
