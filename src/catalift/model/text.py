@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+"""A spreadsheet runs a cell that starts so, unless an apostrophe comes first. East Asian ones take full-width signs."""
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
