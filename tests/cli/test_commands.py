@@ -160,3 +160,21 @@ def test_output_in_a_narrow_encoding(estate):
     command = [sys.executable, "-m", "catalift", "migrate", *estate.flags(), "--yes"]
     ended = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert (ended.returncode, b"1 verified" in ended.stdout) == (0, True)
+
+
+def test_no_name_or_value_among_the_differences_is_a_formula(estate):
+    for name, value in ("a.csv", " =1+1"), ("b.csv", "＝2+2"):
+        (estate.root / name).write_text(f"id,=cmd()\n1,{value}\n", encoding="utf-8")
+    assert catalift("reconcile", "a.csv", "b.csv", "--key", "id", "--output", "d.csv").code == 1
+    row = (estate.root / "d.csv").read_text(encoding="utf-8").splitlines()[1]
+    assert row.replace('"', "") == "changed,'=cmd(),1,1,' =1+1,'＝2+2"
+
+
+def test_a_copy_that_a_newer_catalift_has_claimed_keeps_its_files(estate):
+    estate.table("db.t", managed=True)
+    assert catalift("migrate", *estate.flags(), "--yes").code == 0
+    [claim] = estate.root.rglob("_catalift_claim")
+    claim.write_text(claim.read_text().replace('"version":1', '"version":2'))
+    before = sorted(claim.parent.rglob("*"))
+    catalift("rollback", "--yes", "--state", estate.state)
+    assert sorted(claim.parent.rglob("*")) == before

@@ -8,6 +8,7 @@ import duckdb
 import msgspec
 
 from catalift.model.errors import CataliftError
+from catalift.model.text import FORMULA
 from catalift.reconcile import kinds
 from catalift.reconcile.columns import ColumnPair
 from catalift.reconcile.counting import repeated
@@ -155,15 +156,14 @@ class Differences:
         changed = ", ".join(
             f"CASE WHEN {self._differs(at)} THEN {string(pair.source.name)} END" for at, pair in enumerate(self.pairs)
         )
-        selected = [
-            f"{_KIND} AS difference",
-            f"CASE WHEN d.s + d.t IS NOT NULL THEN concat_ws(', ', {changed}, NULL) END AS changed_columns",
-        ]
+        is_csv = file.suffix.lower() == ".csv"
+        names = f"CASE WHEN d.s + d.t IS NOT NULL THEN concat_ws(', ', {changed}, NULL) END"
+        selected = [f"{_KIND} AS difference", f"{_inert(names) if is_csv else names} AS changed_columns"]
         for at, pair in enumerate(self.pairs):
             for side, word in enumerate(("source", "target")):
                 value = f"{word[0]}.v{at}"
-                if file.suffix.lower() == ".csv" and kinds.name_of(pair.of(side)[0].type) in _FREE_TEXT:
-                    value = f"regexp_replace(CAST({value} AS VARCHAR), {_FORMULA}, '''\\0')"
+                if is_csv and kinds.name_of(pair.of(side)[0].type) in _FREE_TEXT:
+                    value = _inert(value)
                 selected.append(f"{value} AS {quote(f'{word}_{pair.source.name}')}")
         try:
             self.connection.execute(
@@ -175,8 +175,10 @@ class Differences:
 
 
 _FREE_TEXT = kinds.TEXTS | {"other", "variant", "binary"}
-_FORMULA = r"'^[=+\-@\t\r]'"
-"""A spreadsheet runs a cell that starts so, unless an apostrophe comes first."""
+
+
+def _inert(value: str) -> str:
+    return f"regexp_replace(CAST({value} AS VARCHAR), {string(f'^{FORMULA.pattern}')}, '''\\0')"
 
 
 def _measure(value: str, pair: ColumnPair) -> str:

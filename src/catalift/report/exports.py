@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 from catalift.model import locations
 from catalift.model.errors import FatalError
-from catalift.model.text import one_line
+from catalift.model.text import FORMULA, one_line
 from catalift.report.parts import Cell, Column, Listing, Row
 from catalift.storage import files
 
@@ -19,8 +18,6 @@ SHEET_ROWS = 1_048_575
 """Below the header."""
 _CELL_LENGTH = 32_767
 _SHEET_NAME_LENGTH = 24
-# Spreadsheets in East Asian locales take the full-width signs too.
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _NUMBER_FORMATS = {"number": "#,##0", "bytes": "#,##0", "money": "#,##0.00", "share": "0.0%"}
 _WIDEST = 60
 
@@ -44,7 +41,7 @@ def write_csv(path: Path, listing: Listing) -> None:
 def _inert(cell: Cell) -> Cell:
     if not isinstance(cell, str):
         return cell
-    return f"'{one_line(cell)}" if _FORMULA.match(cell) else one_line(cell)
+    return f"'{one_line(cell)}" if FORMULA.match(cell) else one_line(cell)
 
 
 def _heading(column: Column) -> str:

@@ -22,9 +22,11 @@ def location_in(folder: str) -> str:
 
 def holder(folder: str) -> Origin | None:
     try:
-        return msgspec.json.decode(files.read(location_in(folder)), type=_Claim).origin
+        found = msgspec.json.decode(files.read(location_in(folder)), type=_Claim)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None
+    # A newer catalift's copy is someone else's, and so is neither written to nor deleted.
+    return found.origin if found.version <= _VERSION else None
 
 
 def is_empty(folder: str) -> bool:

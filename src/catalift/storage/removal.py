@@ -5,11 +5,11 @@ import re
 from catalift.model import locations
 from catalift.model.catalog import Origin
 from catalift.model.errors import CataliftError
+from catalift.model.steps import BY_HAND
 from catalift.storage import claims, delta_log, files
 from catalift.storage.copies import STAGE, is_our_commit
 
 _OUR_DATA = re.compile(r"part-[0-9a-f]{32}(\.[0-9a-f]+)?\.parquet|deletion_vector_[0-9a-f-]{36}\.bin")
-_BY_HAND = "If it is not needed, remove it by hand"
 
 
 def files_of(folder: str, origin: Origin) -> list[files.File]:
@@ -19,7 +19,7 @@ def files_of(folder: str, origin: Origin) -> list[files.File]:
         return files.contents(folder)[0] if files.names_in(folder) and claims.is_empty(folder) else []
     log = delta_log.find(folder)
     if log and not is_our_commit(log):
-        raise CataliftError(f"someone else has written to its copy in {locations.for_user(folder)}", _BY_HAND)
+        raise CataliftError(f"someone else has written to its copy in {locations.for_user(folder)}", BY_HAND)
     claim, commits, data = [], [], []
     for file in files.walk(folder):
         if file.location == claims.location_in(folder):
@@ -29,7 +29,7 @@ def files_of(folder: str, origin: Origin) -> list[files.File]:
         elif _OUR_DATA.fullmatch(file.name) or files.is_draft(file.name) or f"/{STAGE}/" in file.location:
             data.append(file)
         else:
-            raise CataliftError(f"catalift did not write {locations.for_user(file.location)}", _BY_HAND)
+            raise CataliftError(f"catalift did not write {locations.for_user(file.location)}", BY_HAND)
     # Stopped at any point, this leaves an earlier version of the table, or a claimed folder that holds none.
     commits.sort(key=lambda file: (file.name[:20], "checkpoint" in file.name), reverse=True)
     return [*commits, *data, *claim]

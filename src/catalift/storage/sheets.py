@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from catalift.model.errors import FatalError
+from catalift.model.text import FORMULA
 from catalift.storage.workbooks import check_cells
 from catalift.storage.workbooks import sheets_of as sheets_of
 
@@ -18,7 +19,6 @@ HEADER_WITHIN = 50
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 SEPARATORS = ",;\t|"
 _TYPO = 0.88
-_FORMULA = re.compile(r"[=+\-@\t\r]")
 
 
 class Row(NamedTuple):
@@ -97,9 +97,9 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows)
+    writer.writerows([f"'{cell}" if FORMULA.match(cell) else cell for cell in row] for row in rows)
     return text.getvalue()
 
 
 def _unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell
