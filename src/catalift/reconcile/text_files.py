@@ -1,5 +1,6 @@
 """CSV and JSON files as sides. Their text is not given a type by guessing, which could make ``007`` equal ``7``."""
 
+import glob
 import re
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from catalift.reconcile.sides import Side
 from catalift.sql.quoting import string
 
 _TEXT_FILE = re.compile(r".*\.(?:csv|tsv|json|jsonl|ndjson)(?:\.gz|\.zst)?", re.I | re.S)
-_GLOB = re.compile(r"[*?\[]")
 # Left to guess, the reader skips lines that it takes for comments or for a preamble.
 _CSV = "header = true, all_varchar = true, allow_quoted_nulls = false, quote = '\"', comment = '', skip = 0"
 _JSON_STRING = r'"(?:[^"\\]|\\.)*"'
@@ -27,7 +27,7 @@ def is_text(name: str) -> bool:
 
 def literal_paths(files: list[Path]) -> str:
     """As a list in DuckDB's SQL, in which nothing is a wildcard."""
-    return "[" + ", ".join(string(_GLOB.sub(r"[\g<0>]", str(file))) for file in files) + "]"
+    return "[" + ", ".join(string(glob.escape(str(file))) for file in files) + "]"
 
 
 def text_side(connection: duckdb.DuckDBPyConnection, path: Path) -> Side | None:

@@ -11,11 +11,11 @@ from catalift.model.errors import CataliftError, FatalError
 from catalift.model.groups import TABLE_ACLS, GroupSettings, Guarded, Survey
 from catalift.model.text import some
 from catalift.sources.spark_sql import table_acls
-from catalift.sources.spark_sql.pool import Pool
 from catalift.sql.membership import tested_groups
 from catalift.workspace import listings, permissions
 from catalift.workspace.errors import RefusedError
 from catalift.workspace.permissions import IN_FOLDERS, KINDS, LEGACY_SQL, ROOT_FOLDER, UNLISTED, Kind
+from catalift.workspace.pool import Pool
 
 _READERS, _LISTERS = 32, 8
 _MOST_UNREAD = 10

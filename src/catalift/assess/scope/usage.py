@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from catalift.assess.rules.objects import findings_of
 from catalift.model import locations
 from catalift.model.errors import CataliftError
+from catalift.model.graphs import reached
 from catalift.model.inventory import Inventory
 from catalift.model.lineage import Use
 from catalift.model.names import HIVE_CATALOG, tagged
@@ -45,13 +46,7 @@ class Usage:
     def behind(self, jobs: Iterable[str]) -> set[str]:
         """All that they use, and all that those views read or call."""
         found = {name for job in jobs for names in (self.writes, self.reads) for name in names.get(job, ())}
-        waiting = list(filter(self.parents.__contains__, found))
-        while waiting:
-            for parent in self.parents.get(waiting.pop(), ()):
-                if parent not in found:
-                    found.add(parent)
-                    waiting.append(parent)
-        return found
+        return found.union(reached(found & self.parents.keys(), lambda name: self.parents.get(name, ())))
 
     def is_copied(self, name: str) -> bool:
         return name not in self.pointed and name not in self.parents
@@ -97,8 +92,8 @@ def _table_of(use: Use, folders: Mapping[str, str]) -> str | None:
     if use.asset != "path":
         return use.name if use.asset == "table" and use.name.count(".") == 1 else None
     typed = locations.on_dbfs(locations.normalize(f"dbfs:{use.name}" if use.name.startswith("/") else use.name))
-    location = locations.unalias(typed)
-    return next((folders[place] for place in (location, *locations.ancestors(location)) if place in folders), None)
+    folder = locations.enclosing(locations.unalias(typed), folders)
+    return folder and folders[folder]
 
 
 def _needs(item: View | Function, functions: Container[str]) -> Iterator[str]:

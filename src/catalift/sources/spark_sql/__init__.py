@@ -16,7 +16,6 @@ from catalift.model.objects import Function, HiveObject, Schema, Table, View
 from catalift.sources.spark_sql.grants import read_grants
 from catalift.sources.spark_sql.listing import Listed
 from catalift.sources.spark_sql.metastore import Metastore
-from catalift.sources.spark_sql.pool import Pool
 from catalift.sources.spark_sql.relations import from_listing, from_statements, with_version
 from catalift.sources.spark_sql.saved import Saved
 from catalift.state.answers import Answers
@@ -24,6 +23,7 @@ from catalift.workspace import directory
 from catalift.workspace.addresses import Address, identity, is_databricks
 from catalift.workspace.client import Workspace
 from catalift.workspace.mounts import list_mounts
+from catalift.workspace.pool import Pool
 
 _SESSION = "spark://"
 # A warehouse queues what it cannot run yet, and most of a statement's time there is the round trip.

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from catalift.model.access import CATALOG, Grant, Securable, UnreadGrants
 from catalift.sources.spark_sql.metastore import Metastore, noting
-from catalift.sources.spark_sql.pool import Pool
 from catalift.sources.spark_sql.saved import Saved
 from catalift.state.answers import Answers
+from catalift.workspace.pool import Pool
 
 _OBJECT_TYPES = {
     "catalog": ("CATALOG$", "CATALOG"),

@@ -1,4 +1,4 @@
-"""Statements side by side, with results in order and little held in memory."""
+"""Requests and statements side by side, with results in order and little held in memory."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
