@@ -3,6 +3,7 @@
 No input may raise an error, take long, or change by more than a prefix.
 """
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -26,7 +27,8 @@ def notebook(data):
     kind, body = data[0] if data else 0, data[1:]
     path, names = "n" + SUFFIXES[kind % 4], STATE if kind & 4 else PREFIX
     fixes = linter_of({path: body}).fix([Entry(path, Context(names=names))], unsafe=bool(kind & 8))
-    for file in fixes.files if not kind & 12 else ():
+    # A column that is qualified by Hive's catalog must lose it.
+    for file in fixes.files if not (kind & 12 or re.search(rb"(?i)hive_metastore|spark_catalog", body)) else ():
         assert all(edit.start == edit.end and edit.data.startswith(b"main") for edit in file.edits)
 
 

@@ -6,9 +6,9 @@ Steps are recorded singly and in ever larger groups, so a caller pays only for t
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
+from catalift.lint.flow import effects
 from catalift.lint.flow.session import MAX_WORK, Session
 from catalift.lint.flow.trace import Passage, Place, Visit
-from catalift.lint.flow.variables import Effect
 
 MAX_RECORDINGS = 4
 """Of the same steps, from different starts."""
@@ -26,7 +26,7 @@ class _Noted(NamedTuple):
 
 class _Recording(NamedTuple):
     setting: object
-    effect: Effect
+    effect: effects.Effect
     work: int
     noted: _Noted | None
     """None if they give Spark nothing, and so do the same in any place."""
@@ -66,29 +66,30 @@ class Replayer:
                 return
         visits, mentions, moves, work = len(trace.visits), len(trace.mentions), len(session.moves), session.work
         start, spoilt, remarks = (session.places, session.blind), self._spoilt, len(trace.remarks)
-        mark = variables.watch() if len(known) < MAX_RECORDINGS else None
+        mark, records = (len(variables.touched), len(variables.assigned)), len(known) < MAX_RECORDINGS
+        variables.watched += records
         if len(steps) == 1:
             run(steps[0])
         else:
             size = len(steps) // _PARTS + (len(steps) % _PARTS > 0) or 1
             for at in range(0, len(steps), size):
                 self._play(owner, steps[at : at + size], run, forgets_locals)
-        if mark and (spoilt, remarks) == (self._spoilt, len(trace.remarks)):
+        variables.watched -= records
+        if records and (spoilt, remarks) == (self._spoilt, len(trace.remarks)):
             passage, mentioned = Passage(trace.visits[visits:], True), trace.mentions[mentions:]
             noted = _Noted(start, (session.places, session.blind), passage, mentioned, session.moves[moves:])
-            effect = variables.effect_since(mark, forgets_locals)
+            effect = effects.effect_since(variables, *mark, forgets_locals)
             known.append(
                 _Recording(setting, effect, session.work - work, noted if passage.visits or mentioned else None)
             )
-        if mark:
-            variables.unwatch()
 
     def _repeat(self, recording: _Recording) -> bool:
         session, trace, noted = self._session, self._session.trace, recording.noted
         if (noted and noted.start != (session.places, session.blind)) or session.work + recording.work > MAX_WORK:
             return False
-        if not session.variables.repeat(recording.effect):
+        if not effects.fits(recording.effect, session.variables):
             return False
+        effects.repeat(recording.effect, session.variables)
         session.work += recording.work
         if noted:
             if noted.passage.visits:

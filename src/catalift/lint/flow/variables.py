@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from catalift.lint.context import Context
 from catalift.lint.parse.program import Choice, Expression, Fill, Guess, Join, Previous
@@ -36,32 +36,21 @@ _OVERWRITTEN = "exec() or globals() may change its variable"
 _NOTHING: Value = ((),)
 
 
-def _capped(values: tuple[Value, ...]) -> tuple[Value, ...]:
+def capped(values: tuple[Value, ...]) -> tuple[Value, ...]:
     return values if len(values) <= MAX_VALUES else (*values[:MAX_VALUES], UNKNOWN)
 
 
 def _owner(key: str) -> str | None:
     """The file whose global variable it is, as `Variables.module` spells it."""
-    path, end, name = key.rpartition("\0")
-    return None if key[0] in "?$" or "@" in name else path + end
+    return None if key[0] in "?$" or is_local(key) else "".join(key.rpartition("\0")[:2])
+
+
+def is_local(key: str) -> bool:
+    return key[0] not in "?$" and "@" in key.rpartition("\0")[2]
 
 
 Exports: TypeAlias = dict[str, dict[str, dict[str, None]]]
 """The keys that each imported file has had in any run, by the name that leads to them."""
-
-
-class Effect(NamedTuple):
-    """What some steps found in the variables, and what they left there."""
-
-    found: dict[str, object]
-    names: frozenset[str]
-    volatile: frozenset[str]
-    """Those of the names that were."""
-    given: dict[str, object]
-    """What the caller and the job passed for the widgets and settings among them."""
-    now: dict[str, Value]
-    ever: dict[str, tuple[Value, ...]]
-    """What they added."""
 
 
 class Variables:
@@ -78,13 +67,13 @@ class Variables:
         self.in_function = False
         self.imports_use_parameters = False
         """Whether an imported file has read or set a widget or a setting, which all files share."""
-        self._ever: dict[str, tuple[Value, ...]] = {}
+        self.ever: dict[str, tuple[Value, ...]] = {}
         self._exports = exports
         self._undo: list[dict[str, Value | None]] = []
-        self._watched = 0
-        """How many effects are being worked out."""
-        self._touched: list[tuple[str, object]] = []
-        self._assigned: list[tuple[str, Value]] = []
+        self.watched = 0
+        """How many effects are being worked out. Meanwhile, each use of a variable is listed."""
+        self.touched: list[tuple[str, object]] = []
+        self.assigned: list[tuple[str, Value]] = []
 
     def key(self, name: str) -> str:
         if name[0] not in "?$":
@@ -95,69 +84,23 @@ class Variables:
     def set(self, key: str, value: Value) -> None:
         if self.overwritten and _owner(key) in self.overwritten:
             value = guessed(value, _OVERWRITTEN)
-        if self._watched:
+        if self.watched:
             self._touch(key)
-            self._assigned.append((key, value))
+            self.assigned.append((key, value))
         self._put(key, value)
-        if (held := self._ever.get(key)) is None:
-            self._ever[key] = (value,)
+        if (held := self.ever.get(key)) is None:
+            self.ever[key] = (value,)
             if "\0" in key and (own := _EXPORTED.fullmatch(key)):
                 self._exports.setdefault(own[1], {}).setdefault(own[2], {})[key] = None
         elif len(held) <= MAX_VALUES:
-            self._ever[key] = _capped((*held, value))
+            self.ever[key] = capped((*held, value))
 
-    def _seen(self) -> Mapping[str, object]:
+    def seen(self) -> Mapping[str, object]:
         """What decides the value of a variable that the running steps have not assigned."""
-        return self._ever if self.in_function else self.now
+        return self.ever if self.in_function else self.now
 
     def _touch(self, key: str) -> None:
-        self._touched.append((key, self._seen().get(key)))
-
-    def _given(self, name: str) -> object:
-        return self.arguments.get(name), self.context.parameters.get(name)
-
-    def watch(self) -> tuple[int, int]:
-        """A mark for `effect_since`. It must not be set within a branch."""
-        self._watched += 1
-        return len(self._touched), len(self._assigned)
-
-    def unwatch(self) -> None:
-        self._watched -= 1
-
-    def effect_since(self, mark: tuple[int, int], forgets_locals: bool) -> Effect:
-        found = dict(reversed(self._touched[mark[0] :]))
-        if forgets_locals:
-            found = {
-                key: held
-                for key, held in found.items()
-                if held is not None or _owner(key) is not None or key[0] in "?$"
-            }
-        ever: dict[str, tuple[Value, ...]] = {}
-        for key, value in self._assigned[mark[1] :]:
-            if key in found:
-                ever[key] = _capped((*ever.get(key, ()), value))
-        names = frozenset(key.removeprefix(self.module) for key in found)
-        given = {key[1:]: self._given(key[1:]) for key in found if key[0] in "?$"}
-        now = {} if self.in_function else {key: self.now[key] for key in ever}
-        return Effect(found, names, names & self.volatile, given, now, ever)
-
-    def repeat(self, effect: Effect) -> bool:
-        """Unless the steps would find anything else than they did."""
-        if (
-            [*map(self._seen().get, effect.found)] != [*effect.found.values()]
-            or effect.names & self.volatile != effect.volatile
-            or [*map(self._given, effect.given)] != [*effect.given.values()]
-        ):
-            return False
-        if self._watched:
-            self._touched += effect.found.items()
-            self._assigned += [(key, value) for key, values in effect.ever.items() for value in values]
-        longer = {key: _capped(self._ever[key] + effect.ever[key]) for key in self._ever.keys() & effect.ever.keys()}
-        self._ever |= effect.ever
-        self._ever |= longer
-        self.now |= effect.now
-        self.imports_use_parameters |= bool(self.module and effect.given)
-        return True
+        self.touched.append((key, self.seen().get(key)))
 
     def exported(self, module: str, member: str) -> list[tuple[str, Value]]:
         """What an imported file's variables hold now: one member's, or else all."""
@@ -199,16 +142,16 @@ class Variables:
 
     def own(self, key: str) -> Value | None:
         """What the running function, or else the top level, has assigned to it."""
-        if self._watched:
+        if self.watched:
             self._touch(key)
         return self.now.get(key)
 
     def _held(self, key: str) -> Value | None:
-        if self._watched:
+        if self.watched:
             self._touch(key)
         if key in self.now:
             return self.now[key]
-        return either(self._ever[key]) if self.in_function and key in self._ever else None
+        return either(self.ever[key]) if self.in_function and key in self.ever else None
 
     def lookup(self, variable: Variable) -> Value:
         name = variable.name
@@ -224,7 +167,7 @@ class Variables:
         return through(held, variable)
 
     def _parameter(self, name: str, *, setting: bool) -> Value:
-        if self._watched:
+        if self.watched:
             self._touch(f"?{name}")
         if setting and (held := self._held(f"${name}")):
             return held

@@ -69,11 +69,15 @@ def place(passages: Iterable[Judged]) -> None:
                 for piece in visit.layout.pieces:
                     readings += [(piece.cell, piece.at, bool(piece.text))] * len(visit.places)
         readers = _Readers(judged.traces)
+        edits, spots = None, []
         for verdict in judged.verdicts:
             if verdict.level is Level.NO_FIX:
                 continue
-            for edit in verdict.edits:
-                wants.append(_Want(verdict, readers, *_spots(verdict.visit.layout, edit)))
+            # A name's verdicts for several places share their edits.
+            if verdict.edits is not edits:
+                edits, spots = verdict.edits, [_spots(verdict.visit.layout, edit) for edit in verdict.edits]
+            for direct, near in spots:
+                wants.append(_Want(verdict, readers, direct, near))
     occurrences = Counter(readings)
     in_constants = _constants_to_edit(wants, occurrences)
     chosen = [(want, want.direct if want.direct and want.direct.key in in_constants else want.near) for want in wants]

@@ -18,7 +18,8 @@ from catalift.sql.spelling import respell, words
 from catalift.sql.splice import Edit
 
 _NOT_SCHEMAS = frozenset({"global_temp", "live", "information_schema", "session"})
-_NAMED = frozenset({"table", "schema", "use", "use catalog", "dataset"})
+_SIZES = {"table": 3, "dataset": 3, "schema": 2, "use": 2, "use catalog": 1}
+"""The parts of a full name."""
 
 
 @cache
@@ -62,11 +63,12 @@ class Namer:
 
     def verdicts(self, visit: Visit) -> Iterator[Verdict]:
         for reference in visit.statement.references:
-            if reference.kind in _NAMED:
-                # A name with a schema means the same in every schema of one catalog.
+            if reference.kind in _SIZES:
+                # Of a place, only what the name leaves out matters to it.
+                left_out = _SIZES[reference.kind] - len(reference.parts)
                 known: dict[object, Verdict] = {}
                 for place in visit.places:
-                    key = (place.catalog, place.unsure) if len(reference.parts) > 1 else place
+                    key = place if left_out > 1 else (place.catalog, place.unsure) if left_out > 0 else None
                     if key in known:
                         yield replace(known[key], place=place, changes=[])
                     elif verdict := self._verdict(visit, reference, place):
@@ -84,7 +86,7 @@ class Namer:
 
     def _verdict(self, visit: Visit, reference: Reference, place: Place) -> Verdict | None:
         written, kind, layout = words(reference.parts), reference.kind, visit.layout
-        size = 1 if kind == "use catalog" else 2 if kind in ("schema", "use") else 3
+        size = _SIZES[kind]
         if size == 3 and written:
             if len(written) == 2 and written[0] in _NOT_SCHEMAS:
                 return None
