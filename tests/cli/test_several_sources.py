@@ -59,3 +59,24 @@ def test_a_step_reads_its_source_on_that_sources_own_compute(tmp_path):
             remember(db, f"databricks://{host}", source_as_given=f"databricks://{host}?cluster={host}")
         ledger = Ledger(db, threading.Lock(), "databricks://one", "target")
         assert ledger.source_as_given() == "databricks://one?cluster=one"
+
+
+def test_a_catalog_that_is_named_keeps_its_own_target(estate, other):
+    """Both rehearsals have a catalog of that name, so the wrong one would be copied without a word."""
+    state = "--state", estate.state
+    assert catalift("migrate", "--source-catalog", "main", "--catalog", "copy", *state, "--yes").code == 0
+    other.migrate()
+    status = catalift("status", "--source-catalog", "MAIN", *state, "--json").json
+    assert (status["source"], status["target"]) == (f"rehearsal:{estate.target}#main", str(estate.target))
+    removed = catalift("rollback", "--source-catalog", "main", *state, "--yes", "--json").json["removed"]
+    assert [item["target"] for item in removed] == ["copy.db.first"]
+
+
+def test_a_spark_session_keeps_its_own_target(spark, estate):
+    spark.sql("CREATE SCHEMA several_own")
+    in_notebook = Migration(spark, estate.root / "own", state=estate.state)
+    in_notebook.assess("several_own", only="tables")
+    in_notebook.plan("main")
+    estate.table("db.first")
+    estate.migrate()
+    assert Migration(spark, state=estate.state).plan_again().target == str(estate.root / "own")

@@ -14,7 +14,8 @@ from catalift.model.reports import Format
 
 def report(
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="For csv, a folder. Default: catalift-report.html")
+        Path | None,
+        Option("--output", "--out", "-o", metavar="FILE", help="For csv, a folder. Default: catalift-report.html"),
     ] = None,
     format: Annotated[Format | None, Option("--format", help="Default: as --output ends, or html.")] = None,
     state: o.State = None,

@@ -15,11 +15,12 @@ def with_selections(db: sqlite3.Connection, plan: Plan, given: Iterable[Selectio
     """Those of its snapshot and of its own flags. A wave is chosen anew each time, and is no part of them."""
     selections = tuple(dict.fromkeys(replace(one, within=None) for one in given if one.as_flags))
     last = notes.read(db, _key(plan), tuple[Selection, ...]) or ()
-    added = [item.name for item in plan.to_do if not all(one.has(*item.name.split(".", 1)) for one in last)]
-    if not added:
+    left_out = {one: {item.name for item in plan.to_do if not one.has(*item.name.split(".", 1))} for one in last}
+    if not (added := sorted(set().union(*left_out.values()))):
         return replace(plan, selections=selections)
+    flags = " and ".join(one.as_flags for one in last if left_out[one])
     wider = Loss(
-        f"Wider than the last plan, whose {' and '.join(one.as_flags for one in last)} left out {some(added, 3)}. "
+        f"Wider than the last plan, whose {flags} left out {some(added, 3)}. "
         "To keep to a selection, put its include or exclude in catalift.toml",
         tuple(added),
     )

@@ -31,7 +31,9 @@ def in_volume(folder: str) -> str:
     match = _VOLUME.fullmatch(folder.strip())
     if match is None or {".", ".."} & {*match[1].split("/")}:
         cause = f"{folder} is not a folder in a volume" if folder else "The job needs a volume to keep its state in"
-        raise FatalError(cause, "Pass --volume /Volumes/CATALOG/SCHEMA/VOLUME/catalift")
+        raise FatalError(
+            cause, "Pass --volume /Volumes/CATALOG/SCHEMA/VOLUME/catalift, or --print cron to run it on this machine"
+        )
     return f"/Volumes{match[1]}"
 
 

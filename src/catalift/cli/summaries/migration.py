@@ -59,7 +59,7 @@ def show_plan(screen: Screen, plan: Plan, everything: bool = False, *, problems:
     show_access(screen, plan, everything)
     if not plan.steps:
         screen.line()
-        screen.line("Nothing to do.")
+        screen.line("Nothing to do, as of that snapshot. catalift assess reads the source again.")
     elif len(to_do) > _LISTED and not everything:
         screen.line()
         screen.line("--all lists every object with its reason.")
