@@ -346,7 +346,7 @@ class Migration:
         first, second, listed = (os.fspath(name) if name else None for name in (left, right, config))
         selection = Selection.of(include, exclude)
         request = Request(first, second, listed, label, selection, options or Options(), setup or Setup())
-        return run(request, self.state, self._ends.last, self.open_target, on_progress)
+        return run(request, self.state, self._ends.last, self._ends.open_source, self.open_target, on_progress)
 
     def lint(
         self,

@@ -32,6 +32,8 @@ def failures_reported(as_json: bool) -> Iterator[None]:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         cause, fix = error.format_message(), f"See {context.command_path if context else 'catalift'} --help"
+        if "unexpected extra argument" in cause:
+            fix = f"A value goes after its flag, and several are joined by commas. {fix}"
         if context and cause == context.get_help():
             typer.echo(cause, err=True)
             raise SystemExit(2) from None

@@ -73,7 +73,9 @@ Locations = Annotated[
     Literal["sql", "terraform"] | None,
     Option("--locations", help="Print the external locations that the tables need, in this language."),
 ]
-Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Save the plan as JSON, to review, diff and apply.")]
+Out = Annotated[
+    Path | None, Option("--out", "--output", metavar="FILE", help="Save the plan as JSON, to review, diff and apply.")
+]
 All = Annotated[bool, Option("--all", help="List every object, however many there are.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Workers = Annotated[int | None, Option("--workers", metavar="N", help="Objects to migrate at once. Default: 4")]

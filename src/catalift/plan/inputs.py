@@ -15,6 +15,7 @@ from catalift.model.status import COPIES
 from catalift.plan.access.copy_inputs import with_source_permissions
 from catalift.plan.destination import Destination
 from catalift.plan.external_locations import with_locations
+from catalift.plan.globs import refuse_catalogs
 from catalift.plan.groups.tables import account_names, with_account_grants
 from catalift.plan.naming import Naming, read_mapping
 from catalift.plan.planner import make_plan
@@ -51,6 +52,7 @@ def plan_for(
     standing = with_source_permissions(to.standing, inventory, choices, target, source_token)
     to = replace(to, standing=standing, account_groups=account_names(pairs))
     plan = make_plan(inventory, choices, naming, to, Routes(estate.load(db, source), places.mounts(db, source)))
+    refuse_catalogs(choices.selection, plan.objects)
     plan = with_selections(db, plan, (inventory.selection, choices.selection))
     if choices.fix_code:
         from catalift.plan.code_fixes import with_code_fixes

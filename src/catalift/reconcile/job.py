@@ -17,12 +17,18 @@ from catalift.reconcile.pairs import Pair, PairResult, Reconciliation, Ref
 from catalift.reconcile.publishing import publisher
 from catalift.reconcile.records import records, without_values
 from catalift.reconcile.runner import open_runner
+from catalift.sources import Source
 from catalift.state import reconciliations, store
 from catalift.state.memory import Memory
 
 
 def run(
-    request: Request, state: Path, last: Memory, open_target: OpenTarget, on_progress: Callable[[PairResult], None]
+    request: Request,
+    state: Path,
+    last: Memory,
+    open_source: Callable[[], Source],
+    open_target: OpenTarget,
+    on_progress: Callable[[PairResult], None],
 ) -> Reconciliation:
     _check(request)
     setup, options = request.setup, request.options
@@ -39,6 +45,7 @@ def run(
             pairs = [replace(p, label=request.label or "") for p in migrated.pairs(request.selection, setup, options)]
             pairs = _with_own_outputs(pairs)
         pairs = [replace(p, source=migrated.routed(p.source), target=migrated.routed(p.target)) for p in pairs]
+        migrated.refresh((ref for pair in pairs for ref in (pair.source, pair.target)), open_source)
         publish = publisher(runner.places, setup.results) if setup.results else None
         with store.opened(state) as db:
             result = runner.run(pairs, on_progress)
@@ -51,7 +58,7 @@ def run(
 
 def _check(request: Request) -> None:
     if bool(request.left) != bool(request.right):
-        raise FatalError("There is only one table", "Name two, or none to compare all that was migrated")
+        raise FatalError("There is only one table", "Name two, or compare a migrated one with --include schema.table")
     if request.left and request.config:
         raise FatalError("There are two tables and also a list", "Pass one or the other")
     if (request.left or request.config) and request.selection != Selection():

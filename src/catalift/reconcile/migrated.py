@@ -1,7 +1,7 @@
 """The tables that a migration knows: the source's by the inventory, and the target's by its catalog."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +11,12 @@ from catalift.model.errors import CataliftError, FatalError, suggest
 from catalift.model.names import HIVE_CATALOG, FullName, Selection, split_source
 from catalift.model.objects import Table
 from catalift.reconcile import spelling
+from catalift.reconcile.fresh import as_now
 from catalift.reconcile.options import Options, Setup
 from catalift.reconcile.pairs import Pair, Ref
+from catalift.sources import Source
 from catalift.sql.quoting import spark_name
-from catalift.state import objects, snapshots, store
+from catalift.state import objects, places, snapshots, store
 from catalift.state.memory import Memory
 from catalift.targets import Target
 from catalift.workspace.addresses import Address, is_databricks
@@ -29,6 +31,7 @@ class Migrated:
         self._stack = stack
         self._lock = threading.Lock()
         self._targets: dict[str, Target] = {}
+        self._gone: set[str] = set()
         self._last = last
         self._place, self._catalog = split_source(self._last.source or "") or (self._last.source or "", HIVE_CATALOG)
 
@@ -67,9 +70,24 @@ class Migrated:
         is_there = Address.parse(self._place).host == Address.parse(self._last.target or "").host
         return Ref(spark_name(*table.full_name), target if is_there else self._place)
 
+    def refresh(self, refs: Iterable[Ref], open_source: Callable[[], Source]) -> None:
+        """Those that name a table of the source get it as it is now."""
+        named = ((ref.address, [p for p, _ in spelling.name_parts(ref.name)]) for ref in refs if not ref.is_path)
+        keys = {".".join(parts[-2:]).lower() for address, parts in named if self._is_inventorys(address, parts)}
+        known = {key: table for key in keys if (table := self._tables.get(key)) and not table.unregistered}
+        if known:
+            with store.opened(self._state, create=False) as db:
+                mounts = places.mounts(db, self._last.source or "")
+            now = as_now(known, open_source, mounts)
+            self._tables.update(now)
+            self._gone = known.keys() - now.keys()
+
+    def _is_inventorys(self, address: str, parts: Sequence[str]) -> bool:
+        return address == self._last.source or (not address and self._is_in_source(parts))
+
     def lookup(self, address: str, parts: Sequence[str]) -> Table:
         name = ".".join(parts)
-        if address == self._last.source or (not address and self._is_in_source(parts)):
+        if self._is_inventorys(address, parts):
             return self._in_inventory(".".join(parts[-2:]))
         if scheme_of(address) == "thrift":
             raise CataliftError(f"{address} has not been assessed", f"Run catalift assess --source {address} first")
@@ -84,12 +102,23 @@ class Migrated:
 
     def _in_inventory(self, name: str) -> Table:
         table = self._tables.get(name.lower())
+        if table is None or name.lower() in self._gone:
+            self._explain(name)
         if table is None:
             fix = suggest(name, self._tables) or "For a database's table, write ADDRESS#schema.table"
             raise CataliftError(f"{name} is not a file, a folder or a table in the inventory", fix)
         if table.problem or table.transactional:
             raise CataliftError(f"{name} cannot be read: {table.problem or 'it is a Hive ACID table'}")
         return table
+
+    def _explain(self, name: str) -> None:
+        """Raises for a name that the migration knows, and that is no table of the source now."""
+        with store.opened(self._state, create=False) as db:
+            kinds = {item.kind for item in objects.statuses(db, self._last.source or "") if item.name == name.lower()}
+        if "view" in kinds:
+            raise CataliftError(f"{name} is a view", "Compare the tables that it reads, or pass --engine")
+        if "table" in kinds or name.lower() in self._gone:
+            raise CataliftError(f"{name} is no longer in the source", "Leave it out with --exclude")
 
     def _outcomes(self, address: str) -> dict[str, str]:
         """From the name of each migrated table in the target to its name in the source."""
@@ -126,5 +155,5 @@ class Migrated:
             ours = Ref(spark_name(*catalog, schema, table), setup.source)
             pairs.append(Pair(ours, theirs, options, is_migrated=True))
         if not pairs:
-            raise FatalError("No migrated table is selected", "Check --include and --exclude")
+            raise FatalError("No migrated table is selected", "--include and --exclude take the source's schema.table")
         return pairs
