@@ -16,7 +16,7 @@ def decoded(estate, monkeypatch):
     """The names of the files of db.t, each time that one is decoded. Only `large` is worth a witness."""
     names, read = [], csv.read
     monkeypatch.setattr(csv, "read", lambda at, *rest: names.append(at.rpartition("/")[2]) or read(at, *rest))
-    monkeypatch.setattr(embedded_labour, "_LEAST_WITNESSED", 4)
+    monkeypatch.setattr(embedded_labour, "_MOST_DECODED_TWICE", 4)
     monkeypatch.setattr(witness, "_HELD_BYTES", 20)
     monkeypatch.setattr(compression, "CHUNK", 2)
     estate.table("db.t", ids=(), format="csv")

@@ -12,6 +12,7 @@ from catalift.storage import files
 from catalift.storage.stores import DeniedError, LoginError
 from tests.servers import azure as azurite
 from tests.servers.process import free_port
+from tests.servers.proxy import counting_proxy
 from tests.servers.s3 import GUEST
 
 USES = files.names_in, files.is_file, files.walk, files.read, files.remove, lambda location: files.write(location, b"")
@@ -51,6 +52,34 @@ def test_a_denied_folder_leaves_the_others_readable(s3, sign_in):
     sign_in({"AWS_ACCESS_KEY_ID": GUEST})
     assert len(list(errors_of(f"{root}/shut/b", DeniedError, f"^access to {root}/shut/b is denied"))) == len(USES)
     assert files.names_in(f"{root}/open") == ["a"]
+
+
+@pytest.fixture
+def busy(s3, sign_in, monkeypatch):
+    """A proxy and a bucket behind it. boto3 does not pause between its tries."""
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    with counting_proxy(s3.port) as proxy:
+        sign_in(replace(s3, port=proxy.port).environment)
+        yield proxy, s3.create_bucket()
+
+
+def test_s3_is_asked_again_after_slow_down(busy):
+    proxy, root = busy
+    proxy.busy.update(PUT=2)
+    files.write(f"{root}/a", b"a", exclusive=True)
+    proxy.busy.update(COPY=1, GET=2)
+    with files.fetched_once([f"{root}/a"]):
+        files.copy(f"{root}/a", f"{root}/b")
+    assert files.read(f"{root}/b") == b"a"
+    assert proxy.busy.total() == 0
+
+
+def test_slow_down_that_lasts_ends_the_run(busy):
+    proxy, root = busy
+    proxy.busy.update(PUT=99)
+    with pytest.raises(FatalError, match=f"does not answer for {root}"):
+        files.write(f"{root}/a", b"a")
+    assert files.names_in(root) == []
 
 
 def test_storage_that_is_down_ends_the_run(cloud, sign_in):

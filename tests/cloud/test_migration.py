@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from catalift.apply import embedded_labour
 from catalift.model.errors import CataliftError, FatalError
 from catalift.storage import files
 from tests.cloud.lake import by_day, plain, put, upload
@@ -124,7 +125,7 @@ def test_a_target_in_a_missing_bucket_is_not_an_empty_catalog(s3, estate):
 
 
 @ON_S3
-def test_more_partitions_take_no_more_listings(cloud, proxy, estate):
+def test_a_small_file_takes_a_copy_and_a_read_of_each_side(cloud, proxy, estate):
     lake, estate.target = cloud.create_bucket(), cloud.create_bucket()
     counts = []
     for size in 2, 12:
@@ -137,5 +138,20 @@ def test_more_partitions_take_no_more_listings(cloud, proxy, estate):
     few, many = counts
     assert many["LIST"] == few["LIST"]
     assert many["COPY"] - few["COPY"] == 10
-    # A file and its copy are each fetched once for the footer, and by DuckDB between one and three times.
-    assert 10 * 4 <= many["GET"] - few["GET"] <= 10 * 8
+    # The second run also finds the first one's manifest.
+    assert (many - few).total() // 10 == 3
+
+
+@pytest.mark.parametrize("wrong", [0, 2])
+def test_each_portion_of_small_files_is_checked_in_storage(s3, estate, monkeypatch, wrong):
+    lake, estate.target, copy = s3.create_bucket(), s3.create_bucket(), files.copy
+    for day in range(3):
+        put(f"{lake}/t/day={day}/a.parquet", [day])
+    put(f"{lake}/other.parquet", [9])
+    estate.add(by_day("db.t", f"{lake}/t", range(3), managed=True))
+    monkeypatch.setattr(embedded_labour, "_PORTION_BYTES", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "copy", lambda at, to: copy(f"{lake}/other.parquet" if f"={wrong}/" in at else at, to))
+        assert "its copy differs from the source" in estate.migrate().failed[0].reason
+    assert estate.migrate().ok
+    assert estate.ids("db.t") == [0, 1, 2]

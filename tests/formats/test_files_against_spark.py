@@ -15,7 +15,7 @@ import pyorc
 import pytest
 
 from catalift.model.errors import CataliftError
-from catalift.storage.formats import compression
+from catalift.storage.formats import avro, compression
 from tests.formats.readers import ours, sparks, table_of, write
 
 DAYS = ["0001-01-01", "0099-12-31", "0100-02-28", "0100-03-01", "0200-03-01", "0300-03-01", "0999-12-31", "1000-02-28"]
@@ -32,12 +32,15 @@ LEGACY = {
 
 
 @pytest.fixture
-def same(spark, tmp_path):
+def same(spark, tmp_path, monkeypatch):
     def check(format, schema, options=(), hive=False):
         table = table_of(tmp_path, format, schema, options, hive)
         rows = sparks(spark, table)
         assert rows
         assert ours(table) == rows
+        if format == "avro":
+            monkeypatch.setattr(avro, "_LEAST_AT_ONCE", 0)
+            assert ours(table) == rows
 
     return check
 

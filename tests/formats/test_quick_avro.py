@@ -137,7 +137,8 @@ def test_rare_encodings(kind, data):
         ({"type": "bytes", "logicalType": "decimal", "precision": 2}, b"\2\x7f"),
     ],
 )
-def test_a_damaged_block_fails_its_file(tmp_path, kind, data):
+def test_a_damaged_block_fails_its_file(tmp_path, monkeypatch, kind, data):
+    monkeypatch.setattr(avro, "_LEAST_AT_ONCE", 0)
     with (tmp_path / "0").open("wb") as file:
         writer = fastavro.write.Writer(file, record(v=kind), sync_marker=bytes(16))
         writer.flush()

@@ -1,4 +1,4 @@
-"""A proxy that counts the requests on their way to a storage server."""
+"""A proxy that counts the requests on their way to a storage server, and can turn some away as a busy S3 does."""
 
 import re
 import socket
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from tests.servers.process import HOST
 
 _REQUEST = re.compile(rb"([A-Z]+) (\S+) HTTP/1\.1\r\n")
+_SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
 
 
 @dataclass
@@ -22,17 +23,25 @@ class Proxy:
     requests: Counter[str] = field(default_factory=Counter)
     sent: int = 0
     received: int = 0
+    busy: Counter[str] = field(default_factory=Counter)
+    """How many more requests of each kind are answered with SlowDown."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def reset(self) -> None:
         self.requests, self.sent, self.received = Counter(), 0, 0
 
-    def note_sent(self, data: bytes) -> None:
-        """A client waits for each answer, so a request always starts a read."""
+    def note_sent(self, data: bytes) -> bytes | None:
+        """A client waits for each answer, so a request always starts a read. Gives the proxy's own answer, if any."""
         with self.lock:
             self.sent += len(data)
             if request := _REQUEST.match(data):
-                self.requests[_kind(request[1].decode(), request[2], data)] += 1
+                kind = _kind(request[1].decode(), request[2], data)
+                self.requests[kind] += 1
+                if self.busy[kind]:
+                    self.busy[kind] -= 1
+                    head = f"HTTP/1.1 503 Slow Down\r\nContent-Length: {len(_SLOW_DOWN)}\r\nConnection: close\r\n\r\n"
+                    return head.encode() + _SLOW_DOWN * (kind != "HEAD")
+        return None
 
     def note_received(self, data: bytes) -> None:
         with self.lock:
@@ -74,7 +83,9 @@ def _pass(source: socket.socket, sink: socket.socket, note) -> None:
     with suppress(OSError):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while data := source.recv(1 << 16):
-            note(data)
+            if answer := note(data):
+                source.sendall(answer)
+                break
             sink.sendall(data)
     with suppress(OSError):
         sink.shutdown(socket.SHUT_RDWR)

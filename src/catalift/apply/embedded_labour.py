@@ -1,8 +1,9 @@
 """Copies, conversions and checks in this process."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import accumulate, groupby
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -18,11 +19,14 @@ from catalift.storage import duck, files
 from catalift.storage.delta_actions import Add
 from catalift.storage.delta_log import Log
 from catalift.storage.formats.settings import Parquet
-from catalift.storage.transfers import Transfer, as_uri, open_transfer, rewrite
+from catalift.storage.snapshot import DataFile
+from catalift.storage.transfers import Transfer, open_transfer, rewrite
 
 _FILE_THREADS = 4
-_LEAST_WITNESSED = 256 << 10
-"""A smaller file is decoded again sooner than a query of its own is planned."""
+_PORTION_BYTES = 16 << 20
+_LEAST_WEIGHT = 16 << 10
+_MOST_DECODED_TWICE = files.SMALL
+"""Such a file is decoded again sooner than a query of its own is planned."""
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -33,6 +37,7 @@ class EmbeddedLabour:
         self._database = duck.connect()
         self._cursors: dict[int, duckdb.DuckDBPyConnection] = {}
         self._files = ThreadPoolExecutor(_FILE_THREADS)
+        self._requests = ThreadPoolExecutor(files.REQUESTS_AT_ONCE)
         self._witnesses: WeakKeyDictionary[Transfer, dict[int, Witness]] = WeakKeyDictionary()
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
@@ -44,16 +49,25 @@ class EmbeddedLabour:
 
     def spread(self, work: Callable[[_In], _Out], items: list[_In]) -> list[_Out]:
         """Like ``map``, on several threads. When one item fails, no other is left running."""
-        if len(items) < 2:
-            return list(map(work, items))
-        futures = [self._files.submit(work, item) for item in items]
-        try:
-            return [future.result() for future in futures]
-        finally:
-            wait([future for future in futures if not (future.cancel() or future.cancelled())])
+        return _spread(self._files, work, items)
 
     def open(self, table: Table) -> Transfer:
         return open_transfer(table)
+
+    def portions(self, transfer: Transfer, numbers: list[int], destination: str) -> Generator[list[int]]:
+        """Small files in a cloud go a portion at a time, so that they and their copies stay in memory until checked."""
+        sources = transfer.snapshot.files
+        small = [number for number in numbers if _waits_on_requests(sources[number], destination)]
+        if len(small) < len(numbers) or not numbers:
+            yield sorted(set(numbers) - set(small))
+        ends = accumulate(max(sources[number].size, _LEAST_WEIGHT) for number in small)
+        for _, group in groupby(zip(small, ends, strict=True), lambda pair: pair[1] // _PORTION_BYTES):
+            portion = [number for number, _ in group]
+            places = [sources[number].location for number in portion]
+            with files.fetched_once(places):
+                copies = [f"{destination}/{path}" for path in files.spread(transfer.path, portion, places)]
+                with files.fetched_once(copies):
+                    yield portion
 
     def carry(self, transfer: Transfer, numbers: list[int], destination: str) -> list[Add]:
         copied: set[str] = set()
@@ -62,7 +76,7 @@ class EmbeddedLabour:
 
         def convert(number: int) -> None:
             file, location = snapshot.files[number], f"{destination}/{transfer.path(number)}"
-            if isinstance(snapshot.format, Parquet) or file.size < _LEAST_WITNESSED:
+            if isinstance(snapshot.format, Parquet) or file.size <= _MOST_DECODED_TWICE:
                 return rewrite(snapshot, number, location, self.cursor())
             witness = witnesses[number] = Witness(self._database, replace(snapshot, files=(file,)))
             rewrite(snapshot, number, location, self.cursor(), witness.see)
@@ -79,31 +93,47 @@ class EmbeddedLabour:
                 convert(number)
             return transfer.add(number, destination)
 
-        return self.spread(carry_one, numbers)
+        waiting = all(_waits_on_requests(snapshot.files[number], destination) for number in numbers)
+        return _spread(self._requests if waiting else self._files, carry_one, numbers)
 
     def check(self, transfer: Transfer, copy: Log, unchecked: list[tuple[int, Add]] | None = None) -> None:
         source = transfer.snapshot
-        numbers: Iterable[int] = range(len(source.files))
         if unchecked is not None:
-            numbers, copy = [number for number, _ in unchecked], replace(copy, adds=tuple(add for _, add in unchecked))
-        # Whatever a witness cannot vouch for is read again, which also tells how the two differ.
-        if witnesses := self._witnesses.pop(transfer, None):
-            paths = {as_uri(transfer.path(number)) for number in witnesses}
-            theirs = replace(copy, adds=tuple(add for add in copy.adds if add.path in paths))
-            if agree(self.cursor(), list(witnesses.values()), theirs.snapshot()):
-                numbers = [number for number in numbers if number not in witnesses]
-                copy = replace(copy, adds=tuple(add for add in copy.adds if add.path not in paths))
-        source = replace(source, files=tuple(source.files[number] for number in numbers))
+            vouched = self._vouched_for(transfer, copy, dict(unchecked))
+            source = replace(source, files=tuple(source.files[n] for n, _ in unchecked if n not in vouched))
+            copy = replace(copy, adds=tuple(add for n, add in unchecked if n not in vouched))
         require_match(compare_snapshots(self.cursor(), source, copy.snapshot()))
 
+    def _vouched_for(self, transfer: Transfer, copy: Log, adds: dict[int, Add]) -> Container[int]:
+        """The files whose witnesses agree with the copy. Others are read again, which also tells how they differ."""
+        witnesses = self._witnesses.pop(transfer, {})
+        theirs = replace(copy, adds=tuple(adds[number] for number in witnesses))
+        return witnesses if witnesses and agree(self.cursor(), list(witnesses.values()), theirs.snapshot()) else ()
+
     def cancel(self) -> None:
-        self._files.shutdown(wait=False, cancel_futures=True)
+        for pool in self._files, self._requests:
+            pool.shutdown(wait=False, cancel_futures=True)
         for cursor in list(self._cursors.values()):
             cursor.interrupt()
 
     def close(self) -> None:
         self._files.shutdown()
+        self._requests.shutdown()
         self._database.close()
+
+
+def _waits_on_requests(file: DataFile, destination: str) -> bool:
+    return file.size <= files.SMALL and not (files.is_local(file.location) and files.is_local(destination))
+
+
+def _spread(pool: ThreadPoolExecutor, work: Callable[[_In], _Out], items: list[_In]) -> list[_Out]:
+    if len(items) < 2:
+        return list(map(work, items))
+    futures = [pool.submit(work, item) for item in items]
+    try:
+        return [future.result() for future in futures]
+    finally:
+        wait([future for future in futures if not (future.cancel() or future.cancelled())])
 
 
 def _copy(source: str, copy: str) -> None:

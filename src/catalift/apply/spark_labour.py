@@ -1,7 +1,7 @@
 """Copies, conversions and checks on Spark. Only listings, footers and the log pass through this process."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -30,6 +30,9 @@ class SparkLabour:
 
     def open(self, table: Table) -> Transfer:
         return Clone(table) if table.format == "delta" else ForeignConversion(table)
+
+    def portions(self, transfer: Transfer, numbers: list[int], destination: str) -> Generator[list[int]]:
+        yield numbers
 
     def carry(self, transfer: Transfer, numbers: list[int], destination: str) -> list[Add]:
         copies = {number: transfer.copies(number, destination) for number in numbers}

@@ -2,6 +2,8 @@
 
 import time
 import uuid
+from collections.abc import Generator
+from contextlib import closing
 from typing import Any, Protocol
 
 from msgspec.structs import replace
@@ -25,6 +27,9 @@ class Labour(Protocol):
     """Whatever moves and reads the rows of copies: this process, or Spark."""
 
     def open(self, table: Table) -> Transfer: ...
+
+    def portions(self, transfer: Transfer, numbers: list[int], destination: str) -> Generator[list[int]]:
+        """These of the source's files in one or more parts. Each is carried and checked before the next is taken."""
 
     def carry(self, transfer: Transfer, numbers: list[int], destination: str) -> list[Add]:
         """Writes these of the source's files, and returns the actions that add them."""
@@ -146,15 +151,13 @@ class Copy:
             # Under a new schema, a file may have to be written another way.
             kept = {key: add for key, add in kept.items() if add.path == as_uri(self._transfer.path(self._wanted[key]))}
         missing = [index for key, index in self._wanted.items() if key not in kept]
-        added = self._labour.carry(self._transfer, missing, self._destination)
+        protocol, metadata = self._transfer.describe(log)
+        staged = Log(self._destination, version, protocol, metadata, tuple(kept.values()))
+        # The files that stay were checked when they were committed, and read the same unless the schema has changed.
+        added = self._carry(missing, staged, [(self._wanted[key], add) for key, add in kept.items() if described])
         added = [replace(a, default_row_commit_version=version) if a.base_row_id is not None else a for a in added]
         live = {(add.path, _key(add)) for add in (*kept.values(), *added)}
         removed = [add for add in earlier if (add.path, _key(add)) not in live]
-        protocol, metadata = self._transfer.describe(log)
-        # The files that stay were checked when they were committed, and read the same unless the schema has changed.
-        unchecked = None if described else list(zip(missing, added, strict=True))
-        staged = Log(self._destination, version, protocol, metadata, (*kept.values(), *added))
-        self._labour.check(self._transfer, staged, unchecked)
         now = max(int(time.time() * 1000), log.commit.get("timestamp", 0) + 1 if log else 0)
         if log and _is_stamped(metadata) and not _is_stamped(log.metadata):
             described = [_stamped_from(line, version, now) for line in described]
@@ -167,6 +170,21 @@ class Copy:
         if checkpoints.is_due(log, version, metadata):
             checkpoints.write(self._destination)
         self._lost = set()
+
+    def _carry(self, missing: list[int], staged: Log, unchecked: list[tuple[int, Add]]) -> list[Add]:
+        """Writes and checks the missing files. Of those that are staged already, it checks the ``unchecked``."""
+        added: list[Add] = []
+        with closing(self._labour.portions(self._transfer, missing, self._destination)) as portions:
+            for numbers in portions:
+                adds = self._labour.carry(self._transfer, numbers, self._destination)
+                added += adds
+                copy = replace(staged, adds=(*staged.adds, *added))
+                self._labour.check(self._transfer, copy, [*unchecked, *zip(numbers, adds, strict=True)])
+                unchecked = []
+        # A file that the source lists twice has one copy, which only a check of the whole shows to be too few.
+        if len(self._wanted) < len(self.source.files):
+            self.check(replace(staged, adds=(*staged.adds, *added)))
+        return added
 
     def _commit_info(self, now: int, metadata: Metadata) -> dict[str, Any]:
         return ({"inCommitTimestamp": now} if _is_stamped(metadata) else {}) | {

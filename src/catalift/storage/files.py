@@ -14,11 +14,13 @@ from catalift.model import locations
 from catalift.storage.stores import DRAFT, local, store_of
 from catalift.storage.stores import SCHEMES as SCHEMES
 from catalift.storage.stores import File as File
+from catalift.storage.stores.kept import SMALL as SMALL
+from catalift.storage.stores.kept import fetched_once as fetched_once
 
 PROTOCOL = "catalift"
 """What DuckDB calls all storage that is not local."""
 
-_REQUESTS_AT_ONCE = 16
+REQUESTS_AT_ONCE = 16
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -55,7 +57,7 @@ def spread(work: Callable[[_In], _Out], items: Iterable[_In], at: Iterable[str])
     items = list(items)
     if len(items) < 2 or all(location.startswith("file:") for location in at):
         return list(map(work, items))
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         return list(pool.map(work, items))
 
 

@@ -1,5 +1,6 @@
 """A snapshot as a DuckDB query that gives the rows that Spark reads."""
 
+import glob
 import re
 import uuid
 from collections import defaultdict
@@ -20,7 +21,6 @@ from catalift.storage.formats.settings import Format, Layout, Parquet
 from catalift.storage.projection import Projection, duck_type, padded
 from catalift.storage.snapshot import DataFile, Snapshot
 
-_GLOB = re.compile(r"[*?\[]")
 _NOT_UTF8 = re.compile(r'Invalid string encoding found in Parquet file(?: "(.*?)")?|Failure in decode')
 
 
@@ -126,7 +126,7 @@ def _parquet(connection: duckdb.DuckDBPyConnection, layout: Layout, group: list[
         duck.read_ahead(connection, True)
     # Columns go by position, so that none of a user's can hide file_index or file_row_number.
     positions = ", ".join(f"c{index}" for index in range(len(layout.fields.fields)))
-    paths = ", ".join(string(_GLOB.sub(r"[\g<0>]", files.path_of(file.location))) for file in group)
+    paths = ", ".join(string(glob.escape(files.path_of(file.location))) for file in group)
     source = f"read_parquet([{paths}], hive_partitioning = false, can_have_nan = true) AS f({positions})"
     if any(file.deleted for file in group):
         deleted = _deleted_rows(connection, group)

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from catalift.model.types import OF_AVRO, Array, DataType, Field, Map, Scalar, Struct
 from catalift.storage import files
-from catalift.storage.formats import avro_native
 from catalift.storage.formats.arrow import arrow_type
 from catalift.storage.formats.errors import NeedsSparkError
 from catalift.storage.formats.marks import marked_layout
@@ -19,6 +18,8 @@ from catalift.storage.formats.settings import Avro, Layout
 
 _BUFFER_BYTES = 1 << 20
 _BATCH_BYTES = 2 << 20
+_LEAST_AT_ONCE = 32 << 10
+"""Python is done with fewer bytes before DataFusion has planned its query."""
 _SHAPING = {"type", "name", "fields", "items", "values", "symbols", "size", "logicalType", "precision", "scale"}
 _TIMESTAMPS = {
     "timestamp-micros": ("timestamp", "us"),
@@ -55,8 +56,8 @@ def read(location: str, avro: Avro, fields: Struct) -> Iterator[list[Any]]:
         blocks: Any = fastavro.block_reader(io.BufferedReader(file, _BUFFER_BYTES))
         decoder = _decoder(blocks.metadata["avro.schema"], avro.schema)
         for data, count in _joined(blocks):
-            records = decoder.at_once(data, count) or decoder.one_by_one(data, count)
-            yield records.cast(arrow_type(fields)).flatten()
+            quick = decoder.at_once(data, count) if len(data) >= _LEAST_AT_ONCE else None
+            yield (quick or decoder.one_by_one(data, count)).cast(arrow_type(fields)).flatten()
 
 
 def _joined(blocks: Iterator[Any]) -> Iterator[tuple[bytes, int]]:
@@ -98,6 +99,8 @@ class _Decoder:
         """What ``one_by_one`` gives, or None."""
         if self._stored is None:
             return None
+        from catalift.storage.formats import avro_native
+
         records = avro_native.decode(self._written, data, count, self._stored)
         if not records or not self._resolved:
             return records

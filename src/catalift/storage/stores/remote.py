@@ -16,8 +16,7 @@ from pyarrow.fs import FileSelector, FileType
 from catalift.model import locations
 from catalift.model.errors import CataliftError, FatalError
 from catalift.storage.stores import DeniedError, File, LoginError, Store, check_whole
-
-_SMALL = 256 << 10
+from catalift.storage.stores.kept import SMALL, Fetched, recalled
 
 
 class Fault(enum.Enum):
@@ -127,7 +126,16 @@ class Remote(ABC):
             return list({(f if isinstance(f, str) else f.location).rpartition("/")[2] for f in found})
         return []
 
+    def fetch(self, location: str) -> Fetched | None:
+        """All of a file, if it is small."""
+        file = self._stat(location)
+        return Fetched(file, self.read(location)) if file.size <= SMALL else None
+
     def stat(self, location: str) -> File:
+        kept = recalled(location, self.fetch)
+        return kept.file if kept else self._stat(location)
+
+    def _stat(self, location: str) -> File:
         with self.explained(location):
             info = self.filesystem().get_file_info(self.path(location))
             if info.type != FileType.File:
@@ -146,9 +154,11 @@ class Remote(ABC):
             return bytes(file.read())
 
     def open_input(self, location: str) -> Any:
+        if kept := recalled(location, self.fetch):
+            return pyarrow.BufferReader(kept.data)
         with self.explained(location):
             file = self.filesystem().open_input_file(self.path(location))
-            if file.size() <= _SMALL:
+            if file.size() <= SMALL:
                 with file:
                     return pyarrow.BufferReader(file.read_buffer())
             # An archived file, or one whose key is withheld, opens well. To its reader it would look corrupt.

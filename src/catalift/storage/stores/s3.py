@@ -2,19 +2,22 @@
 
 import os
 import re
+from contextlib import closing, suppress
 from functools import lru_cache
 from typing import IO, Any, Self
 
 from pyarrow import fs
 
 from catalift.model.errors import needs_extra
-from catalift.storage.stores import CHUNK, LoginError, Store
-from catalift.storage.stores.remote import Fault, Remote
+from catalift.storage.stores import CHUNK, File, LoginError, Store
+from catalift.storage.stores.kept import SMALL, Fetched
+from catalift.storage.stores.remote import Fault, Remote, key_of
 
 with needs_extra("s3", LoginError):
     import boto3
     from boto3.s3.transfer import TransferConfig
     from botocore.config import Config
+    from botocore.exceptions import BotoCoreError
 
 LARGEST_SINGLE_COPY = 256 << 20
 """S3 refuses more than 5 GB in one request, and parts travel side by side."""
@@ -75,6 +78,16 @@ class S3(Remote):
     def filesystem(self) -> Any:
         """It takes boto3's credentials, which cover more kinds of profile than its own, each time they are renewed."""
         return _filesystem(*self._credentials.get_frozen_credentials()[:3], self._endpoint, self._region)
+
+    def fetch(self, location: str) -> Fetched | None:
+        """In one request, where pyarrow would first ask for the size."""
+        with self.explained(location):
+            answer = self._client.get_object(Bucket=self.bucket, Key=key_of(location))
+        file = File(location, answer["ContentLength"], int(answer["LastModified"].timestamp()) * 10**9)
+        # boto3 does not ask again when an answer breaks off, and pyarrow does.
+        with closing(answer["Body"]) as body, suppress(BotoCoreError):
+            return Fetched(file, body.read()) if file.size <= SMALL else None
+        return None
 
     def upload(self, stream: IO[bytes], key: str, exclusive: bool) -> None:
         if exclusive:
