@@ -70,9 +70,11 @@ def _sheets(listing: Listing) -> Iterator[tuple[str, Sequence[Row]]]:
 
 def _fill(book: Any, sheet: Any, columns: Sequence[Column], rows: Sequence[Row]) -> None:
     # The text format keeps a name from being run even after someone edits its cell.
-    formats = [book.add_format({"num_format": _NUMBER_FORMATS.get(column.kind, "@")}) for column in columns]
-    header = book.add_format({"bold": True, "font_color": "white", "bg_color": "#1f2a44"})
+    formats = []
     for at, column in enumerate(columns):
+        aligned = {"align": "right", "indent": 1} if column.kind in _NUMBER_FORMATS else {}
+        formats.append(book.add_format({"num_format": _NUMBER_FORMATS.get(column.kind, "@")} | aligned))
+        header = book.add_format({"bold": True, "font_color": "white", "bg_color": "#1f2a44"} | aligned)
         lengths = (len(str(row[at] or "")) for row in itertools.islice(rows, 1000))
         sheet.set_column(at, at, min(max(len(_heading(column)) + 2, *lengths, 0) + 2, _WIDEST))
         sheet.write_string(0, at, _heading(column), header)
