@@ -18,6 +18,12 @@ def some(names: Sequence[str], limit: int | None) -> str:
     return ", ".join(names[:limit]) + (f" and {more:,} more" if more else "")
 
 
+def share(part: float) -> str:
+    """Only all is 100%, and only nothing is 0%."""
+    percent = round(part * 100)
+    return "<1%" if percent == 0 < part else f"{min(percent, 99) if part < 1 else percent}%"
+
+
 def size(number: float) -> str:
     for unit in ("bytes", "kB", "MB", "GB", "TB"):
         if number < 1000:
