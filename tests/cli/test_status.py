@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+from catalift.report import facts
+from catalift.report.pages import groups, next_steps
 from catalift.state import objects
 from tests.support import catalift, write_parquet
 
@@ -40,9 +42,6 @@ def test_it_names_a_table_in_which_reconcile_has_found_differences(estate):
 
 
 def test_the_report_suggests_no_command_that_needs_a_workspace(estate):
-    from catalift.report import facts
-    from catalift.report.pages import groups, next_steps
-
     estate.table("db.t")
     estate.migrate()
     estate.migration().reconcile()
@@ -50,3 +49,13 @@ def test_the_report_suggests_no_command_that_needs_a_workspace(estate):
     assert not groups.page(found).command
     (step,) = next_steps.next_steps(found)
     assert catalift(*step.command.split()[1:], "--state", estate.state).code == 0
+
+    estate.drop("db.t")
+    estate.migration().assess()
+    assert [step.command for step in next_steps.next_steps(facts.read(estate.state))] == [""]
+
+
+def test_progress_rounds_as_the_report_does(estate):
+    estate.table("db.a"), estate.table("db.b"), estate.table("db.acid", transactional=True)
+    estate.migration().assess()
+    assert " 67% " in catalift("progress", "--state", estate.state).out

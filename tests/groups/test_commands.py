@@ -18,7 +18,7 @@ def test_the_runbook(world):
     world.pair("hr", [ANN], "acc-hr")[1].members.append(world.directory.find(BOB))
     assert "--source databricks://" in catalift("groups", "validate").err
     ended = catalift("groups", "validate", "--source", world.databricks.address, "--prefix", "acc-")
-    assert (ended.code, f"gains: {BOB}" in ended.out) == (1, True)
+    assert (ended.code, f"gains: {BOB}" in ended.out, "groups create" in ended.out) == (1, True, True)
     assert catalift("groups", "create", "--group", "all", "--yes", "--json").json["done"] == ["all", "eng"]
     world.databricks.requests.clear()
     assert "takes about 10 minutes" in catalift("groups", "migrate", "--dry-run").out

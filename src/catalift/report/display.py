@@ -1,6 +1,6 @@
 """How amounts and well-known words are shown."""
 
-from catalift.model.text import size
+from catalift.model.text import share, size
 from catalift.report.parts import Tone, Unit
 
 _WORDS: dict[Tone, str] = {
@@ -17,9 +17,7 @@ def shown(value: float, unit: Unit) -> str:
     if unit == "bytes":
         return size(value)
     if unit == "share":
-        # Only all is 100%, and only nothing is 0%.
-        percent = round(value * 100)
-        return "<1%" if percent == 0 < value else f"{min(percent, 99) if value < 1 else percent}%"
+        return share(value)
     if value >= 1e7:
         return f"{value / 1e9:,.1f} bn" if value >= 1e9 else f"{value / 1e6:.1f} m"
     return f"{value:,.2f}" if unit == "money" and 0 < abs(value) < 100 else f"{value:,.0f}"

@@ -6,7 +6,7 @@ from catalift.model.secrets import HIDDEN
 
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_UNSPEAKABLE = re.compile(r"(?=\d*[a-f])[0-9a-f]{16}|[b-df-hj-np-tv-xz]{8}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}", re.I)
+_UNSPEAKABLE = re.compile(r"(?=\d{0,15}[a-f])[0-9a-f]{16}|[b-df-hj-np-tv-xz]{8}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}", re.I)
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{20,}")
 _CASE_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Z]{2}[a-z]|[A-Za-z]\d|\d[A-Za-z])")
 _LIKE_A_PASSWORD = re.compile(

@@ -66,7 +66,10 @@ def question(plan: GroupPlan) -> str:
 def show_result(screen: Screen, result: GroupResult, everything: bool) -> None:
     was_blocked = {pair.id for pair in result.plan.pairs if pair.state == "blocked"}
     late = [(p.name, p.reason, p.fix) for p in result.pairs if p.state == "blocked" and p.id not in was_blocked]
-    if result.plan.verb == "validate" and any(pair.state in ("ready", "migrating") for pair in result.pairs):
+    states = {pair.state for pair in result.pairs} if result.plan.verb == "validate" else set()
+    if "unpaired" in states:
+        screen.line("catalift groups create makes the account groups that are missing.")
+    if states & {"ready", "migrating"}:
         screen.line(_NEXT["create"])
     if not (result.done or result.failures or late):
         return

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from catalift.cli.screen import Screen
 from catalift.model.inventory import Finding
 from catalift.model.readiness import Changes, Point, Progress, Tally
-from catalift.model.text import count, some
+from catalift.model.text import count, share, some
 from catalift.model.verdicts import Findings
 
 _CHANGES_LISTED = 12
@@ -55,7 +55,7 @@ def _tallies(screen: Screen, heading: str, rows: Sequence[tuple[str, Tally]]) ->
     cells = (
         (
             name,
-            f"{100 * t.ready // t.total}%" if t.total else "",
+            share(t.ready / t.total) if t.total else "",
             *(f"{number:,}" for number in (t.ready, t.blocked, t.unknown)),
             f"{t.migrated:,} of {t.to_migrate:,}" if t.to_migrate else "",
         )

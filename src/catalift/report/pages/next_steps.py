@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from catalift.model.code import LOCAL
+from catalift.model.status import GONE
 from catalift.model.text import count
 from catalift.report.facts import Facts
 from catalift.report.pages import access, code, compute, reconciliation, status, unread
@@ -41,6 +42,7 @@ def next_steps(facts: Facts) -> list[Point]:
     blocked = sum(item.readiness == "blocked" for item in standings if item.kind in compute.KINDS)
 
     planned = states["pending"] + states["applied"] - unplanned
+    gone = sum(item.state == "stale" and item.reason == GONE for item in statuses)
 
     step(states["failed"], "Mend {failed step}, and apply again", "catalift apply", only("failed"), "bad")
     step(len(gains), "Review {principal} that would gain access", "Each has its reason", Link("access"), "bad")
@@ -49,7 +51,8 @@ def next_steps(facts: Facts) -> list[Point]:
     step(codes["local-group"], "Move {workspace group} to the account", "catalift groups validate", Link("groups"))
     step(unplanned, "Plan {object}", PLAN, Link("tables"))
     step(planned, "Migrate {planned object}", "catalift apply", Link("plan"))
-    step(states["stale"], "Bring {stale object} up to date", "catalift apply", only("stale"), "warn")
+    step(states["stale"] - gone, "Bring {stale object} up to date", "catalift apply", only("stale"), "warn")
+    step(gone, "Keep or drop {object} that the source has lost", "A sync never removes these", only("stale"))
     step(unproved, "Compare every row of {migrated table}", "catalift reconcile", _COMPARED)
     step(unscoped, "Rank {job}, and plan the waves", "catalift scope", Link("jobs"))
     step(edits, "Change the settings of {compute object}", "Each one's edits are listed", Link("ready-settings"))
