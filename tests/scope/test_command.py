@@ -92,6 +92,11 @@ def test_a_waves_plan_has_its_objects_and_what_they_read(scope, estate):
     assert (refused.code, refused.err) == (2, "✗ There is no wave 2\n  The last is wave 1; catalift scope lists them\n")
 
 
+def test_a_plan_that_forgets_its_wave_says_so(scope, estate):
+    shown = [catalift("plan", *flags, *estate.flags()).out for flags in (["--wave", "1"], ["--wave", "2"], [])]
+    assert ["Wider than the last plan, whose --wave" in text for text in shown] == [False, False, True]
+
+
 def test_a_planned_wave_and_those_before_it_keep_their_jobs(scope, estate):
     assert catalift("plan", "--wave", "2", *estate.flags()).code == 0
     for _ in range(2):
