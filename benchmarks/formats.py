@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -32,6 +33,7 @@ STORAGE = {
 }
 JOBS = (*STORAGE, "delta", "parquet", "sync")
 FILES_TO_SYNC = 100
+REPEATS = 3
 TURNS = 3
 
 
@@ -80,8 +82,12 @@ class Bench:
         return seconds
 
     def conversion(self, format):
-        folder = self.root / format
-        self.spark.sql(f"CREATE TABLE bench.{format} {STORAGE[format]} LOCATION '{folder}' AS SELECT * FROM lineitem")
+        """Spark writes a share of the rows, and the table repeats those files until it has them all in number."""
+        folder, rows = self.root / format, f"SELECT * FROM lineitem WHERE l_partkey % {REPEATS} = 0"
+        self.spark.sql(f"CREATE TABLE bench.{format} {STORAGE[format]} LOCATION '{folder}' AS {rows}")
+        for file, number in product(list(folder.glob("part-*")), range(1, REPEATS)):
+            shutil.copyfile(file, folder / f"{number}-{file.name}")
+        self.spark.sql(f"REFRESH TABLE bench.{format}")
         return self.row(format, self.sparks(f"bench.{format}"), self.ours(format, format))
 
     def file_copy(self, format, gigabytes):

@@ -11,7 +11,7 @@ import pytest
 
 from catalift.model.errors import CataliftError
 from catalift.storage.formats import avro
-from tests.formats.readers import ours, plain, table_of
+from tests.formats.readers import ours, plain, table_of, write
 from tests.formats.test_files_against_spark import record
 
 LONGS = [0, -1, 2**63 - 1, -(2**63), -62_135_596_800_000]
@@ -146,3 +146,13 @@ def test_a_damaged_block_fails_its_file(tmp_path, monkeypatch, kind, data):
     name = "int" if kind == "int" else "decimal(2,0)" if "precision" in kind else "string"
     with pytest.raises(CataliftError, match="0 cannot be read"):
         ours(table_of(tmp_path, "avro", f"v:{name}"))
+
+
+def test_a_snappy_block_must_match_its_checksum(tmp_path):
+    file = io.BytesIO()
+    fastavro.writer(file, record(v="string"), [{"v": "first"}, {"v": "second"}], codec="snappy", sync_interval=1)
+    table = table_of(write(tmp_path, file.getvalue()), "avro", "v:string")
+    assert ours(table) == [("first",), ("second",)]
+    write(tmp_path, file.getvalue().replace(b"second", b"sekond"))
+    with pytest.raises(CataliftError, match="does not match its checksum"):
+        ours(table)

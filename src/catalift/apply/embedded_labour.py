@@ -25,6 +25,7 @@ from catalift.storage.transfers import Transfer, open_transfer, rewrite
 _FILE_THREADS = 4
 _PORTION_BYTES = 16 << 20
 _LEAST_WEIGHT = 16 << 10
+"""What a smaller file counts as, so that a portion has at most about a thousand."""
 _MOST_DECODED_TWICE = files.SMALL
 """Such a file is decoded again sooner than a query of its own is planned."""
 

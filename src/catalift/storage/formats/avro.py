@@ -2,6 +2,7 @@
 
 import io
 import json
+import zlib
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -53,11 +54,21 @@ def _in_other_case(stored: DataType, wanted: DataType) -> Iterator[str]:
 
 def read(location: str, avro: Avro, fields: Struct) -> Iterator[list[Any]]:
     with files.open_input(location) as file:
-        blocks: Any = fastavro.block_reader(io.BufferedReader(file, _BUFFER_BYTES))
+        stream = io.BufferedReader(file, _BUFFER_BYTES)
+        blocks: Any = fastavro.block_reader(stream)
         decoder = _decoder(blocks.metadata["avro.schema"], avro.schema)
-        for data, count in _joined(blocks):
+        for data, count in _joined(_checked(blocks, stream) if blocks.codec == "snappy" else blocks):
             quick = decoder.at_once(data, count) if len(data) >= _LEAST_AT_ONCE else None
             yield (quick or decoder.one_by_one(data, count)).cast(arrow_type(fields)).flatten()
+
+
+def _checked(blocks: Iterator[Any], stream: io.BufferedReader) -> Iterator[Any]:
+    """fastavro passes over the checksum that ends a Snappy block, ahead of its marker. Spark fails on a wrong one."""
+    for block in blocks:
+        stream.seek(block.offset + block.size - 20)
+        if int.from_bytes(stream.read(20)[:4]) != zlib.crc32(block.bytes_.getvalue()):
+            raise ValueError("a block does not match its checksum")
+        yield block
 
 
 def _joined(blocks: Iterator[Any]) -> Iterator[tuple[bytes, int]]:

@@ -1,4 +1,4 @@
-"""Avro records decoded by DataFusion, which is some twenty times as fast as decoding them in Python."""
+"""Avro records decoded by DataFusion, which is over ten times as fast as decoding them in Python."""
 
 import io
 import json
@@ -21,9 +21,9 @@ def decode(schema: Any, data: bytes, count: int, kind: Any) -> Any:
     # DataFusion reads only files, and not those of our stores.
     with tempfile.TemporaryDirectory(prefix="catalift-") as folder:
         path = Path(folder, "records.avro")
-        with path.open("wb") as file:
-            file.writelines(_container(schema, data, count))
         try:
+            with path.open("wb") as file:
+                file.writelines(_container(schema, data, count))
             [batch] = datafusion.SessionContext(datafusion.SessionConfig(_SETTINGS)).read_avro(path).collect()
             records = batch.column(0).values.cast(kind)
             records.validate(full=True)

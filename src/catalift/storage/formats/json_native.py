@@ -17,7 +17,6 @@ from catalift.storage.formats.numbers import INTEGER_BITS
 OfStrings = Callable[[Scalar, Any], Any]
 """Gives a column of that type from JSON strings, and raises if one is malformed."""
 
-_BLOCK_BYTES = 256 << 10
 _EXACT_DIGITS = 15
 _BARE = {*INTEGER_BITS, "boolean", "float", "double"}
 
@@ -31,11 +30,15 @@ def decode(lines: Any, fields: Struct, of_strings: OfStrings, spare_keys: bool) 
     # No object goes on past such a line's end, so with as many rows as lines each line holds one.
     if pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}")).false_count or not len(lines):
         return None
+    text = joined(lines)
     try:
         table = pyarrow.json.read_json(
-            pa.BufferReader(joined(lines)),
-            pyarrow.json.ReadOptions(False, max(_BLOCK_BYTES, 2 * pc.max(pc.binary_length(lines)).as_py())),
-            pyarrow.json.ParseOptions(pa.schema(_as_read(fields)), False, "ignore" if spare_keys else "error"),
+            pa.BufferReader(text),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=text.size + 1),
+            pyarrow.json.ParseOptions(
+                explicit_schema=pa.schema(_as_read(fields)),
+                unexpected_field_behavior="ignore" if spare_keys else "error",
+            ),
         )
         if len(table) != len(lines):
             return None
