@@ -63,6 +63,11 @@ class Screen:
         if lines:
             typer.echo("\n".join(lines), self._file)
 
+    def more(self, left_out: int) -> None:
+        """Ends a listing that was cut short."""
+        if left_out > 0:
+            self.line(f"  … and {left_out:,} more; --all lists them")
+
     def document(self, value: object) -> None:
         """The JSON result, if one was asked for."""
         if self.as_json:

@@ -8,7 +8,7 @@ from typing import Any
 import pygal
 from pygal.style import Style
 
-from catalift.model.text import one_line
+from catalift.model.text import cut, one_line
 from catalift.report.display import TONES, shown
 from catalift.report.parts import Chart
 
@@ -74,7 +74,7 @@ def _bars(chart: Chart, width: int) -> Any:
         chart,
         width,
         height=_BAR_HEIGHT * len(chart.labels) + 12,
-        x_labels=[_cut(one_line(label), width // 15) for label in chart.labels][upwards],
+        x_labels=[cut(one_line(label), width // 15) for label in chart.labels][upwards],
         range=(0, max(totals) or 1),
         show_x_labels=False,
         print_values=True,
@@ -84,10 +84,6 @@ def _bars(chart: Chart, width: int) -> Any:
     # A last series of no length carries each bar's total.
     graph.add("", [{"value": 0, "formatter": lambda _, end=end: end} for end in ends][upwards])
     return graph
-
-
-def _cut(label: str, length: int) -> str:
-    return label if len(label) <= length else f"{label[: length - 1]}…"
 
 
 def _columns(chart: Chart, width: int) -> Any:

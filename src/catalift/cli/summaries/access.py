@@ -60,5 +60,5 @@ def _show_changes(screen: Screen, changes: Sequence[AccessChange], everything: b
         notes = f"Members affected: {some(members, limit)}" if members else "", f"Why: {reason}", fix
         rows += [("", note) for note in notes if note]
     screen.table(rows)
-    if not everything and len(ordered) > _LISTED:
-        screen.line(f"  … and {len(ordered) - _LISTED:,} more; --all lists them")
+    if not everything:
+        screen.more(len(ordered) - _LISTED)

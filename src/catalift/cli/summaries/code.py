@@ -17,13 +17,13 @@ def show_code(screen: Screen, plan: Plan, everything: bool) -> None:
         return
     edits = count(sum(len(step.changes) for step in steps), "edit")
     kinds = Counter(step.place.kind for step in steps)
-    places = ", ".join(count(number, kind).replace("querys", "queries") for kind, number in kinds.items())
+    places = ", ".join(count(number, kind) for kind, number in kinds.items())
     screen.line()
     screen.line(f"Code: {edits} {'in' if isinstance(steps[0], EditCode) else 'taken back first, in'} {places}.")
     rows = [row for step in steps for row in _rows(step)]
-    screen.table(rows if everything else rows[:_LISTED])
-    if len(rows) > _LISTED and not everything:
-        screen.line(f"  … and {len(rows) - _LISTED:,} more; --all lists them")
+    shown = rows if everything else rows[:_LISTED]
+    screen.table(shown)
+    screen.more(len(rows) - len(shown))
 
 
 def _rows(step: CodeStep) -> Iterator[tuple[str, str, str, str]]:

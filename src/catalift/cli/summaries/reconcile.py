@@ -8,7 +8,7 @@ from unicodedata import normalize
 from msgspec.structs import asdict
 
 from catalift.cli.screen import Screen
-from catalift.model.text import count
+from catalift.model.text import count, cut
 from catalift.reconcile.pairs import PairResult, Reconciliation
 from catalift.reconcile.results import ColumnResult, Comparison, Sample
 
@@ -164,4 +164,4 @@ def _spelt(value: str | None) -> str:
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= _VALUE_WIDTH else f"{text[: _VALUE_WIDTH - 1]}…"
+    return cut(text, _VALUE_WIDTH)

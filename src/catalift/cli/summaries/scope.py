@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from catalift.cli.screen import Screen
 from catalift.model.scope import Activity, Scope, Wave
-from catalift.model.text import count, size, some
+from catalift.model.text import count, cut, size, some
 
 _LISTED = 15
 _WIDEST_NAME = 40
@@ -18,15 +18,14 @@ def headline(scope: Scope) -> str:
     return f"{len(going):,} of {count(len(scope.jobs), 'job')} in scope{costing}, in {count(len(scope.waves), 'wave')}"
 
 
-def show_scope(screen: Screen, scope: Scope, everything: bool = False) -> None:
+def show_scope(screen: Screen, scope: Scope, everything: bool) -> None:
     def section(title: str, rows: Sequence[Sequence[object]], header: Sequence[str], right: Sequence[int] = ()) -> None:
         if rows:
             shown = rows if everything else rows[:_LISTED]
             screen.line()
             screen.line(title, bold=True)
             screen.table(shown, header=header, right=right)
-            if len(shown) < len(rows):
-                screen.line(f"  and {len(rows) - len(shown):,} more; --all lists them")
+            screen.more(len(rows) - len(shown))
 
     going, left = [job for job in scope.jobs if job.in_scope], [job for job in scope.jobs if not job.in_scope]
     whose = f"Workspace {scope.workspace_id}" if scope.workspace_id else "Jobs"
@@ -70,7 +69,7 @@ def _wave(wave: Wave) -> tuple[object, ...]:
 
 
 def _name(name: str, otherwise: str) -> str:
-    return name[: _WIDEST_NAME - 1] + "…" if len(name) > _WIDEST_NAME else name or otherwise
+    return cut(name, _WIDEST_NAME) or otherwise
 
 
 def _figures(of: Activity) -> tuple[str, str, str]:

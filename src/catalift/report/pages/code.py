@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from catalift.lint.rules import RULES
 from catalift.model.code import CodeFile, CodeFinding
+from catalift.model.inventory import SEVERITIES
 from catalift.model.lineage import Use
 from catalift.model.text import count, some
 from catalift.report.display import shown
 from catalift.report.facts import Facts, Workspace
 from catalift.report.pages import findings
-from catalift.report.pages.common import SEVERITIES, across, alarm, bars, first_by, listed, unfilled, words
+from catalift.report.pages.common import across, alarm, bars, first_by, listed, unfilled, words
 from catalift.report.parts import Column, Figure, Link, Page, Row
 
 _RULES = (

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from catalift.model.text import count
+from catalift.model.text import count, several
 from catalift.report.facts import Workspace
 from catalift.report.parts import Chart, Column, Figure, Link, Listing, Page, Row, Series, Tone, Unit
 
@@ -12,7 +12,6 @@ ASSESS = "catalift assess --source ADDRESS"
 ASSESS_WORKSPACE = "catalift assess --source databricks://PROFILE"
 PLAN = "catalift plan --target ADDRESS --catalog NAME"
 READINESS = ("ready", "unknown", "blocked")
-SEVERITIES = ("blocker", "warning", "note")
 BARS = 8
 
 _Item = TypeVar("_Item")
@@ -87,7 +86,7 @@ def words(kind: str) -> str:
 
 
 def plural(kind: str) -> str:
-    return words(kind[:-1] + "ies" if kind.endswith("y") else kind + "s").capitalize()
+    return words(several(kind)).capitalize()
 
 
 def are(number: int, noun: str, one: str = "is", many: str = "are") -> str:
