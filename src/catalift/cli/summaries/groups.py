@@ -38,7 +38,7 @@ def show_plan(screen: Screen, plan: GroupPlan, everything: bool) -> None:
             for p in shown
         )
         screen.table(rows, header=("", "group", "account group", "members", ""), right=[3])
-    _show_rest(screen, len(pairs) - len(shown))
+    screen.more(len(pairs) - len(shown))
     if troubles := [row for pair in shown for row in _troubles(pair, plan, None if everything else _NAMED)]:
         screen.line()
         screen.table(troubles)
@@ -77,7 +77,7 @@ def show_result(screen: Screen, result: GroupResult, everything: bool) -> None:
     problems = [*result.failures, *late]
     shown = problems if everything else problems[:_LISTED]
     screen.table(row for name, cause, fix in shown for row in [("✗", name, cause), ("", "", fix)] if row[2])
-    _show_rest(screen, len(problems) - len(shown))
+    screen.more(len(problems) - len(shown))
     _, noun, done = _WORDS[result.plan.verb]
     left = [pair.name for pair in result.plan.to_do if pair.name not in result.done]
     unfinished = f"; {len(left):,} not ({some(left, _NAMED)})" if left else ""
@@ -126,11 +126,6 @@ def _troubles(pair: Pair, plan: GroupPlan, limit: int | None) -> Iterator[Sequen
 def _nothing(plan: GroupPlan) -> str:
     nothing = {"cleanup": "There is no backup group.", "rollback": "There is no migrated group to roll back."}
     return nothing.get(plan.verb, "The workspace has no local group to migrate.")
-
-
-def _show_rest(screen: Screen, number: int) -> None:
-    if number:
-        screen.line(f"  … and {number:,} more; --all lists them")
 
 
 def _duration(seconds: float) -> str:

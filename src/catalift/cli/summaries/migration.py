@@ -197,5 +197,4 @@ def _show_problems(screen: Screen, items: Sequence[ObjectStatus], everything: bo
         for row in [("✗", tagged(item.name, item.kind), item.reason), ("", "", item.fix)]
         if row[2]
     )
-    if len(shown) < len(items):
-        screen.line(f"  … and {len(items) - len(shown):,} more; --all lists them")
+    screen.more(len(items) - len(shown))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from catalift.cli.screen import Screen
-from catalift.model.inventory import Finding
+from catalift.model.inventory import SEVERITIES, Finding
 from catalift.model.readiness import Changes, Point, Progress, Tally
 from catalift.model.text import count, share, some
 from catalift.model.verdicts import Findings
@@ -46,8 +46,7 @@ def show_progress(screen: Screen, progress: Progress, by_owner: bool, everything
     screen.line()
     named = [((name or "no owner") if by_owner else _noun(name), tally) for name, tally in shown]
     _tallies(screen, "owner" if by_owner else "kind", named)
-    if len(shown) < len(groups):
-        screen.line(f"  … and {len(groups) - len(shown):,} more; --all lists them")
+    screen.more(len(groups) - len(shown))
     show_changes(screen, progress.changes, everything)
 
 
@@ -79,8 +78,7 @@ def show_findings(screen: Screen, found: Findings, everything: bool) -> None:
     by_code: dict[str, list[Finding]] = defaultdict(list)
     for finding in found.findings:
         by_code[finding.code].append(finding)
-    order = "blocker", "warning", "note"
-    for code, its in sorted(by_code.items(), key=lambda pair: (order.index(pair[1][0].severity), -len(pair[1]))):
+    for code, its in sorted(by_code.items(), key=lambda pair: (SEVERITIES.index(pair[1][0].severity), -len(pair[1]))):
         shown = its if everything else its[:_EXAMPLES]
         screen.line(f"{code}: {CODES[code].title} ({count(len(its), its[0].severity)})", bold=True)
         rows = []
