@@ -25,7 +25,8 @@ def test_with_no_state_json_is_one_document(estate, name):
 
 def test_a_mistyped_line_is_refused_without_its_password(estate):
     ended = catalift("assess", "postgresql://me:hunter2@db/hive", "--json")
-    assert (ended.code, ended.json["fix"]) == (2, "See catalift assess --help")
+    fix = "A value goes after its flag, and several are joined by commas. See catalift assess --help"
+    assert (ended.code, ended.json["fix"]) == (2, fix)
     assert "hunter2" not in ended.out + ended.err
 
 
