@@ -2,8 +2,11 @@
 
 import argparse
 import datetime
+import itertools
 import random
+import statistics
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -25,6 +28,8 @@ from tests.servers.unity import unity_catalog
 
 COLUMNS = {"id": "bigint", "name": "string", "amount": "double", "day": "date", "paid": "boolean"}
 ROWS = 1000
+TURNS = 3
+AGES = {"cold": "just started", "warm": "once warm"}
 ORIGIN = Origin.of("sqlite:///metastore.db", Table("db", "t"))
 
 
@@ -46,7 +51,7 @@ def estate(root, tables):
 
 
 def spark_seconds_per_table(root, sample):
-    warm_up = 16
+    warm_up, names = 16, itertools.count()
     with (
         postgres_server() as postgres,
         hive_metastore(postgres.create_database(), "2.3") as hive,
@@ -58,10 +63,13 @@ def spark_seconds_per_table(root, sample):
             spark.sql(f"CREATE TABLE t{n} ({columns}) USING parquet LOCATION '{root}/lake/t{n}'")
 
         def copy(numbers):
-            list(pool.map(spark.sql, (f"CREATE TABLE c{n} USING delta AS SELECT * FROM t{n}" for n in numbers)))
+            list(
+                pool.map(spark.sql, (f"CREATE TABLE c{next(names)} USING delta AS SELECT * FROM t{n}" for n in numbers))
+            )
 
         copy(range(warm_up))
-        return seconds_of(lambda: copy(range(warm_up, warm_up + sample))) / sample
+        turns = (seconds_of(lambda: copy(range(warm_up, warm_up + sample))) for _ in range(TURNS))
+        return statistics.median(turns) / sample
 
 
 def server_seconds(unity, catalog, tables):
@@ -103,17 +111,20 @@ def main():
             assert len(migration.apply(migration.plan("main")).verified) == arguments.tables
 
         timings = {
-            "`catalift migrate` into a folder": median(migrate(f"f{n}", root / f"f{n}") for n in range(3)).seconds,
+            "`catalift migrate` into a folder": median(migrate(f"f{n}", root / f"f{n}") for n in range(TURNS)).seconds,
             "The same through `Migration`": seconds_of(in_process),
         }
-        with unity_catalog() as unity:
-            token = {"CATALIFT_UC_TOKEN": unity.token}
-            for name, when in ("cold", "just started"), ("warm", "once warm"):
-                timing = migrate(name, unity.url, "--storage", root / "copies", env=token)
-                timings[f"`catalift migrate` into Unity Catalog with authorization, {when}"] = timing.seconds
-        with unity_catalog() as unity:
-            for name, when in ("cold", "just started"), ("warm", "once warm"):
-                timings[f"Only that server's requests, {when}"] = server_seconds(unity, name, arguments.tables)
+        turns = defaultdict(list)
+        for turn in range(TURNS):
+            with unity_catalog() as unity:
+                token = {"CATALIFT_UC_TOKEN": unity.token}
+                for name, when in AGES.items():
+                    timing = migrate(f"{name}{turn}", unity.url, "--storage", root / "copies", env=token)
+                    turns[f"`catalift migrate` into Unity Catalog with authorization, {when}"].append(timing.seconds)
+            with unity_catalog() as unity:
+                for name, when in AGES.items():
+                    turns[f"Only that server's requests, {when}"].append(server_seconds(unity, name, arguments.tables))
+        timings |= {job: statistics.median(seconds) for job, seconds in turns.items()}
         peer = spark_seconds_per_table(root, arguments.sample) * arguments.tables
     rows = [(f"Warm Spark on 8 threads, not verified; scaled from {arguments.sample} tables", f"{peer:.1f}", "")]
     rows += [(job, f"{seconds:.2f}", f"{peer / seconds:.0f}x") for job, seconds in timings.items()]
