@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.harness import CATALIFT, print_table, run, seconds_of
 from benchmarks.lint import write
+from benchmarks.lint_corpus import corpus
 from benchmarks.small_tables import estate
 from catalift import Migration
 from catalift.demo.metastore import write_metastore
@@ -39,7 +40,7 @@ def steps(source, target, code):
 def timings(root, tables):
     source, code = f"sqlite:///{root}/metastore.db", root / "code"
     write_metastore(root / "metastore.db", estate(root, tables))
-    write(code, tables * LINES_PER_TABLE)
+    write(code, corpus(tables * LINES_PER_TABLE))
     migration, found = Migration(source, root / "by-call", state=root / "call-state"), {}
     for name, (arguments, _) in steps(source, root / "by-command", code).items():
         found[name] = run(
