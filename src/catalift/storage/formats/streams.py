@@ -1,4 +1,4 @@
-"""The formats that Python decodes, as relations of the embedded engine."""
+"""The formats that the embedded engine does not decode itself, as its relations."""
 
 import importlib
 import re
