@@ -1,5 +1,6 @@
 """Tables and views in a target that runs no SQL, where a step registers an entry and catalift reads the files."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
 
@@ -85,32 +86,50 @@ def _with_options(table: Table) -> Table:
     return replace(table, properties=own | {OPTION + k: v for k, v in table.options.items() if table.serde is None})
 
 
-class _Point:
-    def __init__(self, step: PointTable, shop: Workshop) -> None:
-        self._shop = shop
-        source = open_transfer(step.source)
-        self._snapshot = source.snapshot
-        self._is_native = step.source.serde is None
-        self._entry = _table_entry(step.target, _with_options(source.table), step.source.format, step.source.location)
-        self._registration = _Registration(step, shop, self._entry)
+class _Checked(ABC):
+    """An entry that is checked once: before it is written, or else when it is found."""
+
+    def __init__(self, step: ObjectStep, shop: Workshop, entry: Entry) -> None:
+        self._registration = _Registration(step, shop, entry)
         self._checked = False
 
     def look(self) -> Proof | None:
         entry = self._registration.read_back()
         if entry is None:
             return None
-        self._check()
-        columns, found = text.count(len(entry.columns), "column"), text.count(len(self._snapshot.files), "file")
-        return Proof(f"has the source's {columns} and {found}")
+        self._check_once()
+        return self._proof(text.count(len(entry.columns), "column"))
 
     def do(self) -> None:
-        self._check()
+        self._check_once()
         self._registration.write()
+
+    def _check_once(self) -> None:
+        if not self._checked:
+            self._check()
+            self._checked = True
+
+    @abstractmethod
+    def _check(self) -> None: ...
+
+    @abstractmethod
+    def _proof(self, columns: str) -> Proof: ...
+
+
+class _Point(_Checked):
+    def __init__(self, step: PointTable, shop: Workshop) -> None:
+        self._shop = shop
+        source = open_transfer(step.source)
+        self._snapshot = source.snapshot
+        self._is_native = step.source.serde is None
+        self._entry = _table_entry(step.target, _with_options(source.table), step.source.format, step.source.location)
+        super().__init__(step, shop, self._entry)
+
+    def _proof(self, columns: str) -> Proof:
+        return Proof(f"has the source's {columns} and {text.count(len(self._snapshot.files), 'file')}")
 
     def _check(self) -> None:
         """A reader who knows only the entry must find the source's files, and be able to read each."""
-        if self._checked:
-            return
         # A Delta table's files are whatever its log says, at the location that both share.
         seen = self._snapshot if self._entry.format == "delta" else snapshot_of(self._entry.as_table())
         if set(seen.files) != set(self._snapshot.files):
@@ -119,7 +138,6 @@ class _Point:
             raise CataliftError("one of its reader options cannot be carried to the target", "Copy it, with --copy")
         for snapshot in {seen.format: seen, self._snapshot.format: self._snapshot}.values():
             self._shop.embedded.spread(partial(projection_of, snapshot), list(seen.files))
-        self._checked = True
 
 
 class _Copy:
@@ -139,33 +157,22 @@ class _Copy:
         self._registration.write()
 
 
-class _View:
+class _View(_Checked):
     def __init__(self, step: CreateView, shop: Workshop) -> None:
         view = step.source
         self._step, self._target = step, shop.target
         settings = {VIEW_SETTING + key: value for key, value in view.settings.items()}
         properties = carried(view.properties | settings)
         entry = Entry(step.target, "view", view.columns, view.comment, properties, text=step.text, parents=step.parents)
-        self._registration = _Registration(step, shop, entry)
-        self._checked = False
+        super().__init__(step, shop, entry)
 
-    def look(self) -> Proof | None:
-        entry = self._registration.read_back()
-        if entry is None:
-            return None
-        self._check()
-        return Proof(f"resolves in the target, with the same {text.count(len(entry.columns), 'column')}")
-
-    def do(self) -> None:
-        self._check()
-        self._registration.write()
+    def _proof(self, columns: str) -> Proof:
+        return Proof(f"resolves in the target, with the same {columns}")
 
     def _check(self) -> None:
         """The targets accept any text as a view, so it is resolved here, against the columns that they hold."""
         from catalift.sql.resolve import UNKNOWN, output_columns
 
-        if self._checked:
-            return
         outputs = output_columns(self._step.text, self._columns_of)
         wanted, found = len(self._step.source.columns), len(outputs)
         if found != wanted and UNKNOWN not in outputs:
@@ -173,7 +180,6 @@ class _View:
                 f"its query gives {text.count(found, 'column')} where the view has {wanted}",
                 "Create the view again in the source",
             )
-        self._checked = True
 
     def _columns_of(self, name: FullName) -> Sequence[Column]:
         entry = self._target.get(name)

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
-from catalift.engines.engine import Typed
 from catalift.model import types
 from catalift.model.objects import Column
 from catalift.reconcile.columns import ColumnPair
 from catalift.reconcile.queries import Queries
-from catalift.reconcile.sides import Side
+from catalift.reconcile.verify import side_for
 from catalift.storage import files
 from catalift.storage.projection import duck_type
 from catalift.storage.scan import scan, scan_decoded
@@ -69,7 +68,7 @@ def _shape(columns: tuple[Column, ...]) -> dict[str, str]:
 
 
 def _tally(connection: duckdb.DuckDBPyConnection, query: str, columns: tuple[Column, ...]) -> _Tally:
-    side = Side(query, tuple(Typed(column.name, types.parse(column.type), column.type) for column in columns))
+    side = side_for(query, columns)
     pairs = [ColumnPair(column, column) for column in side.columns]
     [(rows, _, hashes)] = connection.execute(Queries((side, side), pairs).total(0)).fetchall()
     return _Tally(rows, hashes or 0)

@@ -1,10 +1,13 @@
 """Proves that a copy holds its source's rows."""
 
+from collections.abc import Iterable
+
 import duckdb
 
 from catalift.engines.engine import Engine, Typed
 from catalift.model import types
 from catalift.model.errors import CataliftError
+from catalift.model.objects import Column
 from catalift.reconcile.compare import compare
 from catalift.reconcile.options import Options
 from catalift.reconcile.results import Comparison
@@ -22,8 +25,12 @@ def compare_snapshots(connection: duckdb.DuckDBPyConnection, source: Snapshot, t
 
 
 def side_of(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> Side:
-    columns = tuple(Typed(column.name, types.parse(column.type), column.type) for column in snapshot.columns)
-    return Side(scan(connection, snapshot), columns)
+    return side_for(scan(connection, snapshot), snapshot.columns)
+
+
+def side_for(query: str, columns: Iterable[Column]) -> Side:
+    """Of a query of the embedded engine that gives a table's columns."""
+    return Side(query, tuple(Typed(column.name, types.parse(column.type), column.type) for column in columns))
 
 
 def compare_on(connection: duckdb.DuckDBPyConnection, engine: Engine, source: str, target: str) -> Comparison:

@@ -107,8 +107,8 @@ def _fresh(
     """What only a Delta table's log tells, when it is not asked for, stays as it was last read."""
     logged = {}
     if isinstance(source, EngineSource) and SIZES not in only:
-        earlier = (table for table in snapshots.current(db, source.address, Table) if table.format == "delta")
-        logged = {(table.key, table.created): (table.size, table.partition_columns) for table in earlier}
+        earlier = snapshots.current(db, source.address, Table) if "tables" in only else ()
+        logged = {(t.key, t.created): (t.size, t.partition_columns) for t in earlier if t.format == "delta"}
         source = source.unsized()
     reader = scanning(db, source, scan, mounts) if "tables" in only else source
 
