@@ -2,11 +2,13 @@
 
 import pytest
 
+from catalift.model.errors import FatalError
 from catalift.model.objects import Partition
+from catalift.reconcile.options import Setup
 from tests.support import catalift, contents, url, view, write_parquet
 
 
-def test_reconcile_sees_what_the_metastore_has_got_since_the_last_assess(estate, caplog):
+def test_reconcile_sees_what_the_metastore_has_got_since_the_last_assess(estate):
     days = estate.partitioned("db.days", {"a": [1]})
     estate.table("db.moved")
     estate.table("db.dropped", managed=False)
@@ -28,8 +30,9 @@ def test_reconcile_sees_what_the_metastore_has_got_since_the_last_assess(estate,
     assert estate.migration().reconcile("db.v", "main.db.v").pairs[0].error == "db.v is a view"
 
     (estate.root / "metastore.db").unlink()
-    assert estate.migration().reconcile(include="db.moved").matches
-    assert "partitions and folders of the last assess" in caplog.text
+    with pytest.raises(FatalError, match="--as-assessed"):
+        estate.migration().reconcile(include="db.moved")
+    assert estate.migration().reconcile(include="db.moved", setup=Setup(as_assessed=True)).matches
 
 
 def test_a_glob_that_misses_changes_nothing(estate):

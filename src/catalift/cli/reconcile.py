@@ -81,6 +81,9 @@ def reconcile(
         _Text, _setting("--memory", "SIZE", "Memory to use before spilling to disk, such as 4GB.")
     ] = None,
     parallel: Annotated[int | None, _setting("--parallel", "N", "Pairs to compare at once. Default: 4")] = None,
+    as_assessed: Annotated[
+        bool, Option("--as-assessed", help="For a metastore that is gone: take its tables from the last assess.")
+    ] = False,
     everything: o.All = False,
     state: o.State = None,
     as_json: o.Json = False,
@@ -115,6 +118,7 @@ def reconcile(
         "results": results,
         "memory": memory,
         "parallel": parallel,
+        "as_assessed": as_assessed or None,
     }
     setup = replace(settings.reconcile, **{name: value for name, value in given.items() if value is not None})
     with screen.progress("Comparing") as advance:

@@ -1,11 +1,9 @@
 """Reads tables' definitions again, so that rows in a partition or folder newer than the snapshot are compared too."""
 
 import glob
-import logging
 from collections.abc import Callable, Mapping
 
-from catalift.model import text
-from catalift.model.errors import CataliftError
+from catalift.model.errors import CataliftError, FatalError
 from catalift.model.names import Selection
 from catalift.model.objects import Table
 from catalift.sources import EngineSource, Source
@@ -24,9 +22,8 @@ def as_now(
         read = (resolved(item, mounts) for item in reader.read(Selection(tuple(schemas), within=frozenset(tables))))
         found = {item.key.lower(): item for item in read if isinstance(item, Table)}
     except CataliftError as error:
-        note = "The source was not read, so its tables have the partitions and folders of the last assess: %s"
-        logging.getLogger("catalift").warning(note, text.one_line(str(error)))
-        return tables
+        instead = "--as-assessed compares the partitions and folders that the last assess saw"
+        raise FatalError(error.cause, f"{error.fix}. Or {instead}" if error.fix else instead) from error
     return {key: _completed(found[key], old, mounts) for key, old in tables.items() if key in found}
 
 

@@ -45,7 +45,8 @@ def run(
             pairs = [replace(p, label=request.label or "") for p in migrated.pairs(request.selection, setup, options)]
             pairs = _with_own_outputs(pairs)
         pairs = [replace(p, source=migrated.routed(p.source), target=migrated.routed(p.target)) for p in pairs]
-        migrated.refresh((ref for pair in pairs for ref in (pair.source, pair.target)), open_source)
+        if not setup.as_assessed:
+            migrated.refresh((ref for pair in pairs for ref in (pair.source, pair.target)), open_source)
         publish = publisher(runner.places, setup.results) if setup.results else None
         with store.opened(state) as db:
             result = runner.run(pairs, on_progress)

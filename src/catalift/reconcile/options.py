@@ -61,6 +61,8 @@ class Setup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What the embedded engine may hold before it spills to disk, such as ``4GB``."""
     parallel: int = 4
     """How many pairs are compared at once."""
+    as_assessed: bool = False
+    """Whether the source's tables have the partitions and folders of the last snapshot, and the source is not asked."""
 
 
 class Request(msgspec.Struct, frozen=True):
