@@ -188,6 +188,33 @@ def test_aggregates(compare, parquet):
 
 
 @pytest.mark.parametrize(
+    ("cell", "value", "outcome"),
+    [
+        ("2024-01-01", "DATE '2024-01-01'", True),
+        ("2024-01-01 10:00:00", "DATE '2024-01-01'", False),
+        ("1.123456789012345678901234", "1.123456789012345678901234::decimal(38,24)", True),
+        ("1.50000000000000000001", "1.5::decimal(38,20)", False),
+        ("1.4", "1", False),
+        ("0.1", "0.1::float", True),
+        ("", "NULL::int", True),
+        ("1.0000000000000000001", "1", r"x holds 1\.0+1, which is no decimal\(38,18\)"),
+        ("9007199254740993", "9007199254740992::double", "x holds 9007199254740993, which is no double"),
+        ("2024-01-01 00:00:00.0000001", "TIMESTAMP '2024-01-01'", "which is no timestamp"),
+        ("n/a", "NULL::int", "x holds n/a"),
+    ],
+)
+def test_an_aggregate_rounds_no_cell_of_a_csv(compare, parquet, tmp_path, cell, value, outcome):
+    (source := tmp_path / "source.csv").write_text(f"id,x\n1,{cell}\n")
+    target = parquet(f"SELECT 1 AS id, {value} AS x")
+    for options in {"aggregates": ("max(x)",)}, {"group_by": ("x",)}:
+        if isinstance(outcome, bool):
+            assert compare(source, target, **options).matches == outcome
+        else:
+            with pytest.raises(CataliftError, match=outcome):
+                compare(source, target, **options)
+
+
+@pytest.mark.parametrize(
     ("options", "error"),
     [
         ({"key": ("order_di",)}, r"The source has no column order_di\. Did you mean order_id\?"),

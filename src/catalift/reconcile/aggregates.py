@@ -8,14 +8,15 @@ import duckdb
 from msgspec.structs import replace
 
 from catalift.engines.dialect import Dialect, fill
+from catalift.model import types
 from catalift.model.errors import CataliftError
 from catalift.model.types import Scalar
-from catalift.reconcile import kinds
+from catalift.reconcile import encoding, kinds
 from catalift.reconcile.columns import ColumnPair, find, pair_columns
 from catalift.reconcile.options import Options, Tolerance
 from catalift.reconcile.shaping import described
 from catalift.reconcile.sides import Side
-from catalift.storage.projection import duck_type
+from catalift.sql.quoting import string
 
 _AGGREGATE = re.compile(r"\s*(count|sum|avg|min|max)\s*\(\s*(distinct\s+)?(.+?)\s*\)\s*", re.I | re.S)
 _ROUNDING = Tolerance(Decimal("1e-9"), "%")
@@ -74,10 +75,19 @@ def _value(sides: tuple[Side, Side], pair: ColumnPair, at: int, *, number: bool 
     value, own, other = f"t.{side.sql.quote(ours.name)}", kinds.name_of(ours.type), kinds.name_of(theirs.type)
     if own == "untyped" and side.server is None:
         if other in kinds.EXACT or (number and other not in kinds.FLOATING):
-            return f"CAST({value} AS {duck_type(Scalar('decimal', (kinds.MAX_DIGITS, 18)))})"
+            return _read(
+                value, ours.name, Scalar("decimal", (kinds.MAX_DIGITS, kinds.scale_for(ours.type, theirs.type)))
+            )
         if other in kinds.FLOATING | kinds.INSTANTS | {"boolean"}:
-            return f"CAST({value} AS {duck_type(theirs.type)})"
+            return _read(value, ours.name, Scalar(other))
     if own in kinds.TEXTS and isinstance(side.sql, Dialect):
         # Under its own collation, a column may group "a" with "A".
         return fill(side.sql.text["char" if "char" in (own, other) else "string"], value)
     return value
+
+
+def _read(text: str, column: str, kind: Scalar) -> str:
+    """A cell that was skipped or rounded could leave an aggregate equal, so it is an error."""
+    value, exact, _ = encoding.cast(text, kind)
+    refusal = f"{string(f'{column} holds ')} || {text} || {string(f', which is no {types.render(kind)}')}"
+    return f"CASE WHEN {value} IS NOT NULL AND ({exact}) THEN {value} WHEN {text} <> '' THEN error({refusal}) END"

@@ -59,7 +59,7 @@ class Differences:
         carried = "".join(
             f", v{at}" + (f", i{at}" if self._identity(at) != f"v{at}" else "") for at, _ in self.tolerant
         )
-        # Where rows differ only within tolerances, pairing them in order finds a match if there is one.
+        # Where rows differ only within tolerances, pairing them in order finds any match, if one column has one.
         order = ", ".join(_measure(f"v{at}", pair) for at, pair in self.tolerant)
         agree = " AND ".join(["s.h = t.h", *(f"NOT {self._differs(at)}" for at, _ in self.tolerant)])
         numbered = (

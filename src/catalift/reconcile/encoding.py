@@ -138,6 +138,12 @@ def _double(dialect: Dialect, x: str) -> str:
 
 def _read(dialect: Dialect, x: str, kind: Scalar) -> str:
     """A file's text as a value of the other side's type. Text that a cast would refuse or round equals no value."""
+    value, exact, kind = cast(x, kind)
+    return f"coalesce(CASE WHEN {exact} THEN {_scalar(dialect, value, kind, kind)} END, '?' || hex(nullif({x}, '')))"
+
+
+def cast(x: str, kind: Scalar) -> tuple[str, str, Scalar]:
+    """A file's text as a value or NULL, the condition that it was not rounded, and its type, which holds ``kind``."""
     if kind.name in EXACT:
         scale = kinds.scale_for(kind)
         kind = Scalar("decimal", (kinds.MAX_DIGITS, scale))
@@ -157,4 +163,4 @@ def _read(dialect: Dialect, x: str, kind: Scalar) -> str:
         kind = Scalar("timestamp") if kind.name in INSTANTS else kind
         value = f"TRY_CAST({x} AS {'TIME' if kind.name == 'time' else 'TIMESTAMPTZ'})"
         exact = f"NOT regexp_matches({x}, '\\.\\d{{6}}\\d*[1-9]')"
-    return f"coalesce(CASE WHEN {exact} THEN {_scalar(dialect, value, kind, kind)} END, '?' || hex(nullif({x}, '')))"
+    return value, exact, kind
