@@ -74,6 +74,14 @@ class Compute:
                 with suppress(Refusal):
                     self.run(f"REFRESH TABLE {self.physical(name)}", in_unity=in_unity)
 
+    def overwrite(self, name: Name, query: str) -> None:
+        """A job's ``saveAsTable``, which has no SQL. As on an older runtime, the history does not flag it."""
+        self._sessions.unity.sql(query).write.mode("overwrite").saveAsTable(self.physical(name))
+        log = self._storage.path(self._unity.get("table", name)["storage_location"]) / "_delta_log"
+        commit = max(log.glob(f"{'[0-9]' * 20}.json"))
+        commit.write_text(commit.read_text().replace("isV1SaveAs", "xxxxxxxxxx"))
+        commit.with_name(f".{commit.name}.crc").unlink(missing_ok=True)
+
     def fields(self, name: Name) -> list[dict]:
         return self._sessions.unity.table(self.physical(name)).schema.jsonValue()["fields"]
 

@@ -96,6 +96,28 @@ def test_an_estate_migrates_resumes_syncs_and_rolls_back(databricks, tmp_path):
     assert databricks.sql("SELECT count(*) FROM dbx.synced") == [("1",)]
 
 
+def test_a_table_that_a_job_has_overwritten_is_neither_synced_nor_dropped(databricks, tmp_path):
+    formats = {"cloned": "delta", "converted": "parquet"}
+    databricks.sql("CREATE SCHEMA dbx_job")
+    databricks.sql(*(f"CREATE TABLE dbx_job.{name} USING {kind} AS SELECT 1 AS id" for name, kind in formats.items()))
+    migration = Migration(databricks.address, databricks.address, state=tmp_path)
+    migration.assess("dbx_job", only="table_size")
+    databricks.faults.drop("CREATE TABLE main.dbx_job.converted", after=True)
+    assert [item.name for item in migration.apply(migration.plan("main")).failed] == ["dbx_job.converted"]
+    databricks.faults.clear()
+    databricks.statements.clear()
+    assert migration.apply().ok
+    assert not any(statement.startswith("CREATE") for statement in databricks.statements)
+
+    for name in formats:
+        databricks.compute.overwrite(("main", "dbx_job", name), "SELECT 7 AS id")
+        databricks.sql(f"INSERT INTO dbx_job.{name} VALUES (2)")
+    migration.assess("dbx_job", only="table_size")
+    for result in migration.apply(), migration.rollback():
+        assert ["someone else has written" in item.reason for item in result.failed] == [True, True]
+    assert [databricks.sql(f"SELECT * FROM main.dbx_job.{name}") for name in formats] == [[("7",)], [("7",)]]
+
+
 def test_a_folder_that_would_give_other_rows_is_not_left_registered(databricks, tmp_path):
     databricks.unity.add_location("lake", "s3://lake")
     databricks.sql(

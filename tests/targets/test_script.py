@@ -42,6 +42,7 @@ def test_a_script_needs_no_target_and_no_access_to_the_files(estate):
         "CREATE TABLE `my-main`.db.old\nUSING DELTA\n"
         "TBLPROPERTIES ('delta.columnMapping.mode' = 'name', 'upgraded_from' = 'hive_metastore.db.old')\n"
         "AS SELECT * FROM hive_metastore.db.old;\n"
+        "ALTER TABLE `my-main`.db.old SET TBLPROPERTIES ('catalift.finished' = 'true');\n"
         "ALTER TABLE hive_metastore.db.old SET TBLPROPERTIES ('upgraded_to' = 'my-main.db.old');\n"
         "CREATE VIEW `my-main`.db.`select` (id)\nTBLPROPERTIES ('upgraded_from' = 'hive_metastore.db.select')\n"
         "AS SELECT id FROM `my-main`.db.ext -- all\n;\n"

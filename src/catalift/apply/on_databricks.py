@@ -10,7 +10,7 @@ from catalift.apply.removals import EntryRemoval
 from catalift.apply.scheduler import Action
 from catalift.apply.workshop import Workshop
 from catalift.engines.sessions import StatementError
-from catalift.model.catalog import UPGRADED_TO, VERSION, Entry, is_mark
+from catalift.model.catalog import FINISHED, UPGRADED_TO, VERSION, Entry, is_mark
 from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.secrets import REDACTED_BY_SPARK
@@ -56,7 +56,7 @@ class _Creation:
                 # The source has moved on in a way that its metadata does not show.
                 return None
             self._proof = None if is_behind(self._step, proof, self._target.session) else proof
-        return self._proof if self._proof and current and self._source_is_marked() else None
+        return self._proof if entry and current and self._proof and self._is_finished(entry) else None
 
     def do(self) -> None:
         step, session = self._step, self._target.session
@@ -78,6 +78,8 @@ class _Creation:
                     self._target.delete(step.target)
                     _unmark(self._target, "table", step.source.full_name if not step.by_path else None, step.target)
                 raise
+        if statements.is_converted(step):
+            session.run(statements.finish(step))
         if not self._source_is_marked():
             session.run(statements.source_mark(step))
 
@@ -108,6 +110,10 @@ class _Creation:
                 rows = self._target.session.run(statement)
                 if statement.startswith("SYNC "):
                     check_synced(rows, "SUCCESS")
+
+    def _is_finished(self, entry: Entry) -> bool:
+        is_open = statements.is_converted(self._step) and entry.properties.get(FINISHED) != "true"
+        return not is_open and self._source_is_marked()
 
     def _source_is_marked(self) -> bool:
         step = self._step

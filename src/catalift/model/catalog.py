@@ -21,10 +21,12 @@ OPTION = "option."
 """Starts the properties that hold a table's reader options, as in Spark's catalog plugins."""
 _ORIGIN = "catalift.origin"
 _SEAL = "catalift.seal"
-_STRATEGY = "catalift.strategy"
+STRATEGY = "catalift.strategy"
 # Databricks respells what it is given, so there only a view's text is sealed, and a version stands for the rest.
 TEXT_SEAL = "catalift.text"
 VERSION = "catalift.version"
+FINISHED = "catalift.finished"
+"""On a table that Databricks converted: ``false`` in the commit that wrote it, and ``true`` from the next."""
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|\w+|[^\s;])""", re.S)
 
 
@@ -67,7 +69,7 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 def marks(origin: Origin, strategy: str) -> dict[str, str]:
-    return {UPGRADED_FROM: origin.name, _ORIGIN: f"{origin.metastore}/{origin.birth}", _STRATEGY: strategy}
+    return {UPGRADED_FROM: origin.name, _ORIGIN: f"{origin.metastore}/{origin.birth}", STRATEGY: strategy}
 
 
 def text_seal(text: str) -> str:
@@ -122,7 +124,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         content = self._content() if origin else ""
         seals = {_SEAL: content, TEXT_SEAL: text_seal(self.text or "")} if origin else {}
         # SET MANAGED keeps a pointer's marks, and so does a clone of its source. Dropping either deletes rows.
-        has_own_files = self.managed and self.properties.get(_STRATEGY) == "point"
+        has_own_files = self.managed and self.properties.get(STRATEGY) == "point"
         return Held(
             self.name,
             self.location,
@@ -131,7 +133,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
             origin,
             content,
             edited=has_own_files or any(self.properties.get(key, seal) != seal for key, seal in seals.items()),
-            copied=self.properties.get(_STRATEGY) in ("clone", "convert"),
+            copied=self.properties.get(STRATEGY) in ("clone", "convert"),
             optimized=OPTIMIZED.items() <= self.properties.items(),
             managed=self.managed,
             parents=self.parents,

@@ -70,7 +70,8 @@ def statements(step: Step, source: str) -> list[str]:
         case PointTable() | CopyTable() | CreateView():
             # SYNC marks the source itself.
             marked = sql.is_marked_in_source(step) and not sql.is_sync(step)
-            return [*sql.creation(step, source), *([sql.source_mark(step)] if marked else [])]
+            finish = [sql.finish(step)] if sql.is_converted(step) else []
+            return [*sql.creation(step, source), *finish, *([sql.source_mark(step)] if marked else [])]
         case CreateFunction() | CreateVolume():
             return [sql.unmarked_creation(step)]
         case GrantAccess():

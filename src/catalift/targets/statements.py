@@ -3,7 +3,17 @@
 from collections.abc import Mapping
 
 from catalift.model import locations, types
-from catalift.model.catalog import DATABRICKS, TEXT_SEAL, UPGRADED_TO, VERSION, Origin, carried, marks, text_seal
+from catalift.model.catalog import (
+    DATABRICKS,
+    FINISHED,
+    TEXT_SEAL,
+    UPGRADED_TO,
+    VERSION,
+    Origin,
+    carried,
+    marks,
+    text_seal,
+)
 from catalift.model.digest import digest
 from catalift.model.names import HIVE_CATALOG, FullName
 from catalift.model.objects import Column, Table
@@ -122,6 +132,16 @@ def sync(step: PointTable) -> str:
     return f"SYNC TABLE {spark_name(*step.target)}{external} FROM {spark_name(*step.source.full_name)}"
 
 
+def is_converted(step: ObjectStep) -> bool:
+    """Whether Databricks writes the table from a query."""
+    return isinstance(step, CopyTable) and step.strategy != "clone" and not is_prewritten(step)
+
+
+def finish(step: ObjectStep) -> str:
+    """After this, the table's history tells a job's overwrite from the conversion."""
+    return _set("table", step.target, {FINISHED: "true"})
+
+
 def is_marked_in_source(step: ObjectStep) -> bool:
     return not step.by_path and step.source.catalog == HIVE_CATALOG
 
@@ -197,7 +217,7 @@ def _copy(step: CopyTable, ours: dict[str, str]) -> list[str]:
             _partitioning(table),
             _location(step),
             _comment(table.comment),
-            _pairs("TBLPROPERTIES", carried(table.properties) | mapping | step.properties | ours),
+            _pairs("TBLPROPERTIES", carried(table.properties) | mapping | step.properties | ours | {FINISHED: "false"}),
             f"AS SELECT * FROM {rows_of(table, step.by_path)}",
         )
     ]
