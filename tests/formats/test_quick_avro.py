@@ -130,6 +130,9 @@ def test_rare_encodings(kind, data):
         ("int", b"\2\2"),
         ("int", b"\2\0\0"),
         ("int", b"\x80"),
+        (["null", "string"], b"\4\2a"),
+        (["null", "string"], b"\1\2a"),
+        (["string", "null"], b"\6"),
         ("int", b"\xff\xff\xff\xff\x7f"),
         ("string", b"\2\xff"),
         ("string", b"\xfe\xff\xff\xff\x0f"),
@@ -146,6 +149,16 @@ def test_a_damaged_block_fails_its_file(tmp_path, monkeypatch, kind, data):
     name = "int" if kind == "int" else "decimal(2,0)" if "precision" in kind else "string"
     with pytest.raises(CataliftError, match="0 cannot be read"):
         ours(table_of(tmp_path, "avro", f"v:{name}"))
+
+
+def test_a_damaged_mark_is_found_at_any_depth():
+    inner = record(w={"type": ["null", {"type": "array", "items": ["null", "int"]}], "default": None})
+    schema = record(v={"type": "map", "values": ["null", inner | {"name": "inner"}]}) | {"namespace": "shop"}
+    data = b"\2\2k\2\2\2\2\4\0\0"
+    assert is_decoded_at_once(schema, data, 1)
+    for place in 3, 4, 6:
+        with pytest.raises(ValueError, match="mark of a nullable value"):
+            is_decoded_at_once(schema, data[:place] + b"\6" + data[place + 1 :], 1)
 
 
 def test_a_snappy_block_must_match_its_checksum(tmp_path):

@@ -57,8 +57,9 @@ def read(location: str, avro: Avro, fields: Struct) -> Iterator[list[Any]]:
         stream = io.BufferedReader(file, _BUFFER_BYTES)
         blocks: Any = fastavro.block_reader(stream)
         decoder = _decoder(blocks.metadata["avro.schema"], avro.schema)
-        for data, count in _joined(_checked(blocks, stream) if blocks.codec == "snappy" else blocks):
-            quick = decoder.at_once(data, count) if len(data) >= _LEAST_AT_ONCE else None
+        has_checksums = blocks.codec == "snappy"
+        for data, count in _joined(_checked(blocks, stream) if has_checksums else blocks):
+            quick = decoder.at_once(data, count, is_intact=has_checksums) if len(data) >= _LEAST_AT_ONCE else None
             yield (quick or decoder.one_by_one(data, count)).cast(arrow_type(fields)).flatten()
 
 
@@ -106,13 +107,15 @@ class _Decoder:
             raise ValueError("a block holds more than its records")
         return pa.array(records, self._kind)
 
-    def at_once(self, data: bytes, count: int) -> Any:
+    def at_once(self, data: bytes, count: int, *, is_intact: bool = False) -> Any:
         """What ``one_by_one`` gives, or None."""
         if self._stored is None:
             return None
         from catalift.storage.formats import avro_native
 
         records = avro_native.decode(self._written, data, count, self._stored)
+        if records and not is_intact:
+            avro_native.check_marks(self._written, data, count)
         if not records or not self._resolved:
             return records
         first = pa.scalar(fastavro.schemaless_reader(io.BytesIO(data), self._own, self._resolved), self._kind)
