@@ -8,6 +8,7 @@ from deltalake import DeltaTable, write_deltalake
 from msgspec.structs import replace
 
 from catalift import CataliftError
+from catalift.model.names import FullName
 from catalift.model.objects import Column
 from catalift.storage import delta_log
 from catalift.storage.delta_actions import Domain, Line
@@ -221,3 +222,34 @@ def test_a_file_that_cannot_be_written_is_named_and_not_its_draft(estate):
     estate.migration().assess()
     ended = catalift("plan", *estate.flags(), "--out", estate.root / "lake")
     assert (ended.code, ended.err.strip()) == (2, f"✗ Is a directory: {estate.root / 'lake'}")
+
+
+def test_a_file_that_gains_row_ids_has_them_in_the_clone_and_is_not_copied_again(estate):
+    table = estate.delta("db.t")
+    estate.migrate()
+    [file] = estate.copy_of("db.t").glob("*.parquet")
+    before, [add] = file.stat(), delta_log.read(table.location).adds
+    delta_log.append(table.location, 1, [Line(add=replace(add, base_row_id=7, default_row_commit_version=9))])
+    assert estate.migrate().ok
+    [add] = delta_log.read(url(estate.copy_of("db.t"))).adds
+    assert (add.base_row_id, add.default_row_commit_version, add.data_change) == (7, 1, False)
+    assert file.stat().st_ino == before.st_ino
+
+
+@pytest.mark.parametrize(("in_log", "comment"), [(None, "old"), ("", None), ("new", "new")])
+def test_a_delta_table_has_the_comment_of_its_log_even_if_that_was_cleared(estate, in_log, comment):
+    table = estate.delta("db.t", comment="old")
+    metadata = replace(delta_log.read(table.location).metadata, description=in_log)
+    delta_log.append(table.location, 1, [Line(meta_data=metadata)])
+    estate.migrate()
+    with estate.migration().open_target() as target:
+        assert target.get(FullName("main", "db", "t")).comment == comment
+
+
+def test_a_copy_loses_its_padding_when_a_char_becomes_a_string(estate):
+    estate.table("db.t", (), format="csv")
+    (estate.folder("db.t") / "part-0.csv").write_text("ab\n")
+    for kind, value in ("char(5)", "ab   "), ("char(3)", "ab "), ("string", "ab"):
+        estate.change("db.t", columns=(Column("id", kind),))
+        assert estate.migrate().ok
+        assert estate.ids("db.t") == [value]

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from typing import Any, Protocol
 
@@ -88,7 +88,7 @@ class Copy:
         log = self._current()
         if log is None or self._changes_to_description(log) or self._wanted.keys() != set(map(_key, log.adds)):
             return None
-        return None if self._lost_from(log) else log
+        return None if self._renumbered(log.adds) or self._lost_from(log) else log
 
     def read_back_unversioned(self) -> Log | None:
         """The copy's log, if only a comparison of rows could tell it from a source that is not stored in files."""
@@ -106,6 +106,11 @@ class Copy:
         if self._lost is None:
             self._lost = damaged_files(log)[0]
         return self._lost
+
+    def _renumbered(self, adds: Iterable[Add]) -> list[Add]:
+        """These files again, where the source has given their rows other ids. Spark needs one for every file."""
+        ids = ((add, self._transfer.row_id(self._wanted[_key(add)])) for add in adds)
+        return [replace(add, base_row_id=id, data_change=False) for add, id in ids if id not in (None, add.base_row_id)]
 
     def _current(self) -> Log | None:
         log = delta_log.find(self._destination)
@@ -155,6 +160,7 @@ class Copy:
         staged = Log(self._destination, version, protocol, metadata, tuple(kept.values()))
         # The files that stay were checked when they were committed, and read the same unless the schema has changed.
         added = self._carry(missing, staged, [(self._wanted[key], add) for key, add in kept.items() if described])
+        added += self._renumbered(kept.values())
         added = [replace(a, default_row_commit_version=version) if a.base_row_id is not None else a for a in added]
         live = {(add.path, _key(add)) for add in (*kept.values(), *added)}
         removed = [add for add in earlier if (add.path, _key(add)) not in live]

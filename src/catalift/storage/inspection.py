@@ -66,7 +66,7 @@ def with_log(table: Table, log: delta_log.Log) -> Table:
         table,
         columns=log.columns,
         partition_columns=log.partition_columns,
-        comment=log.metadata.description or table.comment,
+        comment=table.comment if log.metadata.description is None else log.metadata.description or None,
         properties=table.properties | redact_values(log.metadata.properties),
         size=sum(add.size for add in log.adds),
         rows=log.rows,

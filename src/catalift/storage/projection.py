@@ -42,6 +42,11 @@ def padded(text: str, kind: DataType) -> str:
     return text
 
 
+def _written_as(kind: DataType) -> str:
+    """The same for types whose values are written alike. DuckDB's name does not tell how far a ``char`` is padded."""
+    return types.render(kind, comments=False) if "char" in types.scalars(kind) else duck_type(kind)
+
+
 class Projection:
     """A table's data columns, read from files of one layout whose columns are named ``c0``, ``c1`` and so on."""
 
@@ -54,7 +59,7 @@ class Projection:
         positions = [f"c{index}" for index in range(len(layout.fields.fields))]
         self.columns = self._fields(positions, layout.fields, wanted, mapping or wanted, top=True)
         names = {field.name.lower() for field in layout.fields.fields}
-        self.stored = [(f.name, duck_type(f.type)) for f in wanted.fields if f.name.lower() in names]
+        self.stored = [(f.name, _written_as(f.type)) for f in wanted.fields if f.name.lower() in names]
         """The table's columns that such a file has values for."""
 
     def _fields(self, values: list[str], stored: Struct, wanted: Struct, known: Struct, top: bool = False) -> list[str]:

@@ -47,6 +47,9 @@ class Transfer(Interface):
     def add(self, index: int, destination: str) -> Add:
         """The action that adds it, once it is there."""
 
+    def row_id(self, index: int) -> int | None:
+        """That of its first row, under row tracking. A file can gain one after it was copied."""
+
 
 def open_transfer(table: Table) -> Transfer:
     return Clone(table) if table.format == "delta" else Conversion(table)
@@ -126,6 +129,9 @@ class Clone:
         _arrived(file, f"{destination}/{path}")
         return replace(self._log.adds[index], path=as_uri(path), deletion_vector=vector_for(file), data_change=True)
 
+    def row_id(self, index: int) -> int | None:
+        return self._log.adds[index].base_row_id
+
 
 class Conversion:
     """Any other format to Delta. A Parquet file is copied as it is where that is exact. Others are written again."""
@@ -168,6 +174,9 @@ class Conversion:
             data_change=True,
             stats=statistics_of(DataFile(location, written.size, modified * 1_000_000, file.partition)),
         )
+
+    def row_id(self, index: int) -> int | None:
+        return None
 
 
 class ForeignConversion(Conversion):

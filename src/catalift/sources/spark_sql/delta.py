@@ -18,7 +18,7 @@ def with_log(table: Table, metastore: Metastore) -> Table:
     (detail,) = metastore.session.run(f"DESCRIBE DETAIL {name}").as_dicts()
     return replace(
         table,
-        comment=detail["description"] or table.comment,
+        comment=table.comment if detail["description"] is None else detail["description"] or None,
         partition_columns=tuple(json.loads(detail["partitionColumns"] or "[]")),
         properties=redact_values(dict(sorted(json.loads(detail["properties"] or "{}").items()))),
         size=None if detail["sizeInBytes"] is None else int(detail["sizeInBytes"]),
