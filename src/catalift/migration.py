@@ -230,11 +230,13 @@ class Migration:
     ) -> Result:
         """Runs a plan, by default ``plan_again()``, and verifies each step. An object that fails is in the result."""
         from catalift.apply import checks, runs
+        from catalift.plan.state_folder import check_outside
 
         plan = plan or self.plan_again()
         self.check(plan)
         with store.locked(self.state) as db, self.open_target(self._ends.target_address or plan.target) as target:
             if not isinstance(plan, Rollback):
+                check_outside(self.state, db, plan)
                 checks.check(db, plan, target, preflight=preflight)
                 with store.transaction(db):
                     self._ends.remember(db, plan)
@@ -397,6 +399,7 @@ class Migration:
     def _plan(self, choices: Choices) -> Plan:
         from catalift.plan.inputs import plan_for
         from catalift.plan.keeping import keep
+        from catalift.plan.state_folder import check_outside
 
         ends = self._ends
         with store.locked(self.state) as db:
@@ -404,6 +407,7 @@ class Migration:
             with ends.open_target() if ends.target_address else nullcontext() as target:
                 storage, has_engine = ends.storage_for(target), ends.engine is not None
                 plan = plan_for(db, source, target, storage, choices, ends.source_token, has_engine)
+            check_outside(self.state, db, plan)
             with store.transaction(db):
                 ends.remember(db, plan, choices=choices)
                 keep(db, source, plan, choices.wave)

@@ -118,3 +118,18 @@ def test_a_killed_rollback_converges_either_way(migrated, moment):
         assert migrated.ids("bi.top") == [1, 2]
     assert migrated.migration().rollback().ok
     assert contents(migrated.target) == {}
+
+
+@pytest.mark.parametrize("theirs", [[], ["main/db/empty"]])
+def test_the_folders_of_schemas_go_unless_they_hold_something_else(estate, theirs):
+    estate.table("db.a"), estate.table("db.b"), estate.table("other.t")
+    storage = estate.root / "storage"
+    migration = estate.migration(storage=storage)
+    migration.assess()
+    assert migration.apply(migration.plan("main")).ok
+    for folder in (place / path for path in theirs for place in (storage, estate.target)):
+        folder.mkdir(parents=True)
+    assert migration.rollback().ok
+    for place in storage, estate.target:
+        left = sorted(str(path.relative_to(place)) for path in place.rglob("*"))
+        assert left == (["main", "main/db", *theirs] if theirs else [])

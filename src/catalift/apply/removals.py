@@ -40,3 +40,4 @@ class EntryRemoval:
             self._target.delete(self._step.target)
         if self._step.copy and self._files:
             removal.delete(self._step.copy, self._files)
+            removal.prune_above(self._step.copy, self._step.target)

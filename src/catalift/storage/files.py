@@ -144,6 +144,12 @@ def prune(location: str) -> None:
     store_of(location).prune(location)
 
 
+def remove_if_empty(folder: str) -> None:
+    """Unlike ``prune``, it spares the empty folders inside, which may be someone's empty tables."""
+    if not names_in(folder):
+        prune(folder)
+
+
 def is_server_side(source: str, destination: str) -> bool:
     """Whether ``copy`` leaves the bytes in their cloud."""
     return not has_folders(destination) and locations.scheme_of(real(source)) == locations.scheme_of(real(destination))

@@ -141,7 +141,7 @@ class FolderCatalog:
             return False
         self._remove(*parts)
         files.prune("/".join([self._manifest, *parts] if schema else [self._manifest]))
-        files.prune("/".join([self._manifest.rpartition("/")[0], *parts]))
+        files.remove_if_empty("/".join([self._manifest.rpartition("/")[0], *parts]))
         return True
 
     def _remove(self, *parts: str, kind: str = "") -> None:
