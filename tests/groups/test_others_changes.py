@@ -142,3 +142,60 @@ def test_cleanup_keeps_a_backup_that_was_granted_more_during_the_migration(world
     assert (world.groups().cleanup(accept="eng").ok, local.deleted) == (False, False)
     assert (world.groups().migrate().done, world.groups().cleanup().done) == (("eng",), ("eng",))
     assert world.entries(repo) == {"eng*": "CAN_READ"}
+
+
+@pytest.mark.parametrize("acls_follow_renames", [True, False])
+@pytest.mark.parametrize("kind", ["repos", "queries", "table ACLs"])
+def test_what_a_backup_is_granted_while_cleanup_runs_is_not_lost(world, kind, acls_follow_renames):
+    world.directory.acls_follow_renames = acls_follow_renames
+    local, _ = world.pair("eng", [ANN])
+    world.pair("ops", [BOB])
+
+    def grant(_):
+        world.on_write = lambda _: None
+        if kind == "table ACLs":
+            world.databricks.sql(f"GRANT SELECT ON ANY FILE TO `{local.name}`")
+        else:
+            world.add(kind, **{local.name: "CAN_EDIT"})
+
+    with world.past_http():
+        world.groups().migrate()
+        world.on_write = grant
+        result = world.groups().cleanup()
+        assert (result.done, local.deleted, local.name) == (("ops",), False, "ucx-renamed-eng")
+        assert "has what the account group lacks" in result.pairs[0].reason
+        assert (world.groups().migrate().done, world.groups().cleanup().done) == (("eng",), ("eng",))
+    assert {held[-1] for held in world.access()[ANN]} & {"SELECT", "CAN_EDIT"}
+
+
+def test_nothing_can_be_granted_to_a_backups_name_after_the_last_reading(world):
+    world.pair("eng", [ANN])
+    repo, names = world.add("repos"), []
+    with world.past_http():
+        world.groups().migrate()
+        world.databricks.requests.clear()
+        world.on_write = lambda request: names.append((request.method, world.directory.find("ucx-renamed-eng")))
+        assert world.groups().cleanup().done == ("eng",)
+    assert names == [("PATCH", None), ("DELETE", None)]
+    asked = [r.method for r in world.databricks.requests if r.path.endswith("/".join(repo)) or r in world.writes()]
+    assert asked == ["GET", "PATCH", "GET", "DELETE"]
+
+
+@pytest.mark.parametrize("acls_follow_renames", [True, False])
+@pytest.mark.parametrize("verb", ["migrate", "rollback"])
+def test_a_backup_that_a_killed_cleanup_has_renamed_is_still_known(world, verb, acls_follow_renames):
+    world.directory.acls_follow_renames = acls_follow_renames
+    before, backups = furnish(world).snapshot(), [world.directory.find(name) for name in ("eng", "all")]
+    with world.past_http():
+        world.groups().migrate()
+        world.kill_after(1)
+        with suppress(Killed):
+            world.groups().cleanup()
+        world.revive()
+        closed = next(group for group in backups if group.name == f"do-not-use-{group.id}")
+        if verb == "rollback":
+            assert (world.groups().rollback().ok, world.snapshot()) == (True, before)
+        else:
+            repo = world.add("repos", **{closed.name: "CAN_READ"})
+            (name,) = world.groups().migrate().done
+            assert world.entries(repo) == {f"ucx-renamed-{name}": "CAN_READ", f"{name}*": "CAN_READ"}

@@ -159,6 +159,16 @@ class Pair(msgspec.Struct, frozen=True):
         return self.state in ("migrated", "cleaned")
 
     @property
+    def closed(self) -> str:
+        """What cleanup calls the backup before its last reading. Grants go by name, and nobody knows this one."""
+        return f"do-not-use-{self.id}"
+
+    @property
+    def local_names(self) -> set[str]:
+        """All that the local group has had, or may get."""
+        return {self.name, self.backup or self.name, self.closed}
+
+    @property
     def typed(self) -> str:
         """Its name in advice that may be pasted into a shell."""
         return shlex.quote(self.name)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from catalift.apply.groups.site import Site
 from catalift.apply.groups.sitting import Progress, Sitting, names_in
 from catalift.model.errors import FatalError
-from catalift.model.group_steps import GroupPlan, GroupResult
+from catalift.model.group_steps import GroupPlan, GroupResult, RenameGroup
 from catalift.model.groups import Census, GroupSettings, Pair
 from catalift.plan.groups.cleanup import plan_cleanup
 from catalift.plan.groups.creation import plan_creation
@@ -32,8 +32,9 @@ from catalift.workspace.directory import is_admin
 from catalift.workspace.groups import take_census
 
 _Choose: TypeAlias = Callable[[Seen], list[Pair]]
-# How long a review may take before the workspace is read again. A deletion cannot be taken back.
-_STALE_SECONDS = {"create": 600, "migrate": 600, "rollback": 600, "cleanup": 1}
+_Planned: TypeAlias = Callable[[_Choose], tuple[Seen, GroupPlan]]
+# How long a review may take before the workspace is read again.
+_STALE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -96,12 +97,20 @@ class Groups:
         """Deletes each backup group that is verified at this moment. After that it cannot be rolled back."""
         with self._sitting() as sitting:
 
-            def planned(chosen: _Choose) -> tuple[Seen, GroupPlan]:
+            def planned(chosen: _Choose, is_last: bool = False) -> tuple[Seen, GroupPlan]:
                 seen = sitting.look(None, lambda seen, pair: seen.is_renamed(pair) and pair.state in MAY_GO)
                 ids = {pair.id for pair in chosen(seen) if seen.is_renamed(pair) or pair.is_done}
-                return seen, plan_cleanup(seen, ids, names_in(seen.pairs, accept))
+                return seen, plan_cleanup(seen, ids, names_in(seen.pairs, accept), is_last=is_last)
 
-            return self._once(sitting, planned)
+            plan, is_fresh = self._reviewed(sitting, *planned(sitting.chosen))
+            if is_fresh is None:
+                return GroupResult(plan, plan.pairs)
+            run, first = _Run(sitting, plan), plan if is_fresh else _again(planned, plan.to_do)
+            renames = tuple(step for step in first.steps if isinstance(step, RenameGroup))
+            sitting.run(replace(first, steps=renames), run.journal)
+            if closed := [pair for pair in first.to_do if run.journal.pairs[pair.id].state != "failed"]:
+                sitting.run(_again(partial(planned, is_last=True), closed), run.journal)
+            return run.result()
 
     def rollback(self, delete_created: bool = False, accept: str | Iterable[str] = ()) -> GroupResult:
         """Gives local groups their names and permissions back. What ``create`` has made stays, unless it is to go."""
@@ -119,14 +128,12 @@ class Groups:
 
             return self._once(sitting, planned)
 
-    def _once(self, sitting: Sitting, planned: Callable[[_Choose], tuple[Seen, GroupPlan]]) -> GroupResult:
+    def _once(self, sitting: Sitting, planned: _Planned) -> GroupResult:
         plan, is_fresh = self._reviewed(sitting, *planned(sitting.chosen))
         if is_fresh is None:
             return GroupResult(plan, plan.pairs)
-        run, shown = _Run(sitting, plan), {pair.id for pair in plan.to_do}
-        # A second look may narrow the plan that was reviewed, and never widens it.
-        again = plan if is_fresh else planned(lambda seen: [pair for pair in seen.pairs if pair.id in shown])[1]
-        sitting.run(again, run.journal)
+        run = _Run(sitting, plan)
+        sitting.run(plan if is_fresh else _again(planned, plan.to_do), run.journal)
         return run.result()
 
     def _reviewed(self, sitting: Sitting, seen: Seen, plan: GroupPlan) -> tuple[GroupPlan, bool | None]:
@@ -144,7 +151,7 @@ class Groups:
         began = sitting.site.now()
         if (self.review and self.review(plan) is False) or not plan.steps:
             return plan, None
-        return plan, sitting.site.now() - began < _STALE_SECONDS[plan.verb]
+        return plan, sitting.site.now() - began < _STALE_SECONDS
 
     @contextmanager
     def _sitting(self) -> Iterator[Sitting]:
@@ -179,6 +186,12 @@ class _Run:
         pairs = tuple(journal.pairs.get(pair.id, pair) for pair in self._plan.pairs)
         done = tuple(pair.name for pair in pairs if pair.id in journal.done)
         return GroupResult(self._plan, pairs, done, tuple(journal.failures), self._site.now() - self._began)
+
+
+def _again(planned: _Planned, shown: Iterable[Pair]) -> GroupPlan:
+    """A second look may narrow the plan that was reviewed, and never widens it."""
+    ids = {pair.id for pair in shown}
+    return planned(lambda seen: [pair for pair in seen.pairs if pair.id in ids])[1]
 
 
 def _require_admin(workspace: Workspace) -> None:

@@ -89,7 +89,7 @@ class Sitting:
         held = (key for pair in pairs if pair.id in seen.backups for key in seen.backups[pair.id].held)
         if self.settings.skip_table_acls and any(key.startswith(TABLE_ACLS) for key in held):
             raise FatalError("These groups had table ACLs, which cannot be skipped now", "Leave out --skip-table-acls")
-        names = {name for pair in pairs for name in (pair.name, pair.backup, pair.account) if name}
+        names = {name for pair in pairs for name in (*pair.local_names, pair.account) if name}
         is_recent = self.site.now() < self.site.changed_at + LEGACY_SQL.lag
         waiting = f", and waiting up to {LEGACY_SQL.lag // 60} minutes for renames to show" if is_recent else ""
         with self._progress(f"Reading permissions{waiting}", None) as advance:

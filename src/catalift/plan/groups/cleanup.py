@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from catalift.model.group_steps import DeleteGroup, GroupPlan
+from catalift.model.group_steps import DeleteGroup, GroupPlan, RenameGroup
 from catalift.model.groups import ByObject, Pair
 from catalift.model.text import some
 from catalift.plan.groups.holdings import Holding, Seen, holdings_of, is_denial, missing, moved_away
@@ -14,14 +14,20 @@ from catalift.plan.groups.pairing import blocked
 _MIGRATE = "Run catalift groups migrate"
 
 
-def plan_cleanup(seen: Seen, chosen: Collection[str], accept: Collection[str]) -> GroupPlan:
-    """It trusts no earlier verification."""
+def plan_cleanup(seen: Seen, chosen: Collection[str], accept: Collection[str], *, is_last: bool) -> GroupPlan:
+    """It trusts no earlier verification.
+
+    Databricks cannot delete a group only if it is unchanged. So the first plan closes each backup to new permissions,
+    by a rename. The one that ``is_last`` is made of a reading after that: it deletes, and reopens those that stay.
+    """
     pairs = {pair.id: pair for pair in seen.pairs if pair.id in chosen}
     paired = [pair for pair in pairs.values() if seen.is_renamed(pair) and pair.state in ("migrating", "migrated")]
     holdings, going = holdings_of(paired, seen.census, seen.survey), set()
     for pair in paired:
         if refusal := _refusal(pair, holdings[pair.id], seen, pair.name in accept):
             pairs[pair.id] = blocked(pair, *refusal)
+        elif is_last and seen.name_now(pair) != pair.closed:
+            pairs[pair.id] = blocked(pair, "was renamed by someone else during the cleanup", "Stop that, and run again")
         else:
             going.add(pair.id)
     holders = {pair.id: seen.census.holders(pair.id, pair.account_id) for pair in paired}
@@ -32,7 +38,7 @@ def plan_cleanup(seen: Seen, chosen: Collection[str], accept: Collection[str]) -
             fix = f"Add the account group {pair.account} there, or clean up both together if that is a backup too"
             pairs[id] = blocked(pair, reason, fix)
         going -= stuck
-    steps = tuple(
+    deletions = tuple(
         DeleteGroup(
             id=f"delete {pair.backup}",
             after=tuple(f"delete {pairs[id].backup}" for id in sorted(holders[pair.id])),
@@ -42,8 +48,14 @@ def plan_cleanup(seen: Seen, chosen: Collection[str], accept: Collection[str]) -
         for pair in paired
         if pair.id in going
     )
+    if is_last:
+        kept = (pair for pair in pairs.values() if pair.id not in going and seen.name_now(pair) == pair.closed)
+        names = {pair.id: seen.backups[pair.id].backup for pair in kept}
+    else:
+        names = {id: pairs[id].closed for id in sorted(going)}
+    renames = (RenameGroup(id=f"rename {pairs[id].backup}", groups=(id,), name=name) for id, name in names.items())
     backups = {id: replace(backup_of(pairs[id], holdings[id], seen), verified=True) for id in going}
-    return GroupPlan("cleanup", tuple(pairs.values()), steps, backups)
+    return GroupPlan("cleanup", tuple(pairs.values()), (*renames, *deletions), backups)
 
 
 def _refusal(pair: Pair, holding: Holding, seen: Seen, is_accepted: bool) -> tuple[str, str] | None:

@@ -29,6 +29,11 @@ def seconds_for(plan: GroupPlan, survey: Survey) -> int:
     renaming = limit_of("PATCH", group_path("id")).seconds_for(renames) + lag * plan.batches if renames else 0
     reads = Counter(limit_of("GET", kind.path("id")) for key in survey.objects if (kind := kind_of(key)))
     reading = _busiest(reads)
+    if plan.verb == "cleanup" and plan.steps:
+        # It renames, waits until that shows, reads again and deletes, each after the other.
+        shown = max((kind.api.lag for key in survey.objects if (kind := kind_of(key))), default=SCIM_LAG)
+        writing = sum(limit.seconds_for(number) for limit, number in calls.items())
+        return writing + max(shown, SCIM_LAG + reading) + settling
     return max(_busiest(calls) + settling * plan.batches, renaming) + reading * (plan.batches - 1)
 
 

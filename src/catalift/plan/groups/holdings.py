@@ -19,8 +19,12 @@ class Seen:
     backups: Mapping[str, Backup]
     survey: Survey = field(default_factory=Survey)
 
+    def name_now(self, pair: Pair) -> str:
+        """That of the local group."""
+        return self.census.groups[pair.id].name if pair.id in self.census.groups else pair.name
+
     def is_renamed(self, pair: Pair) -> bool:
-        return pair.id in self.census.groups and self.census.groups[pair.id].name != pair.name
+        return self.name_now(pair) != pair.name
 
     def title(self, key: str) -> str:
         return "its entitlements" if key == RIGHTS else self.survey.objects[key].title
@@ -47,7 +51,7 @@ def holdings_of(pairs: Iterable[Pair], census: Census, survey: Survey) -> dict[s
                 sides[group.name] = side
                 side.update({RIGHTS: group.rights} if group.rights else {})
         # Table ACLs may stay with a name when its group is renamed, until another group takes the name.
-        former |= dict.fromkeys({pair.name, pair.backup or pair.name} - names, holding.own)
+        former |= dict.fromkeys(pair.local_names - names, holding.own)
     in_tables = former | sides
     for key, item in survey.objects.items():
         holders = sides if kind_of(key) else in_tables

@@ -75,7 +75,7 @@ def _steps(
     if backup.verified and not give:
         return
     groups, after = (pair.id,), tuple[str, ...]()
-    if not seen.is_renamed(pair):
+    if seen.name_now(pair) != backup.backup:
         yield RenameGroup(id=(last := f"rename {pair.name}"), groups=groups, name=backup.backup)
         after = (last,)
     if pair.account_id not in seen.census.assigned:

@@ -101,9 +101,10 @@ def _begun(group: Group, backup: Backup, census: Census) -> Pair:
     """It keeps its partner, whatever the settings now say."""
     is_verified = backup.verified and backup.account_id in census.assigned
     pair = _of(backup, "migrated", MIGRATED) if is_verified else _of(backup, "migrating", BEGUN)
+    pair = pair if group.name == pair.closed else replace(pair, backup=group.name)
     if account := census.groups.get(backup.account_id):
-        return replace(pair, account=account.name, backup=group.name)
-    return blocked(replace(pair, backup=group.name), f"has lost its account group {backup.account}", "Roll it back")
+        return replace(pair, account=account.name)
+    return blocked(pair, f"has lost its account group {backup.account}", "Roll it back")
 
 
 def _matched(group: Group, name: str, found: list[Group], settings: GroupSettings) -> Pair:

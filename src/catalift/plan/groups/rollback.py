@@ -132,7 +132,8 @@ class _Undoing:
             yield RenameGroup(id=(id := f"rename {name}"), after=tuple(after), groups=groups, name=pair.name)
             after = [id]
         in_tables = {key: levels for key, levels in held.items() if not kind_of(key)}
-        after = [*after, *self.by_name.add(pair, {pair.name: in_tables}, {backup.backup: in_tables}, after)]
+        left_behind = dict.fromkeys((backup.backup, pair.closed), in_tables)
+        after = [*after, *self.by_name.add(pair, {pair.name: in_tables}, left_behind, after)]
         yield ConfirmGroup(id=f"group {pair.name}", after=tuple(after), groups=groups, expected={pair.id: pair.name})
 
     def _division(self, pair: Pair, backup: Backup, holding: Holding) -> tuple[ByObject, ByObject]:
