@@ -44,6 +44,25 @@ def test_a_shared_file_is_exported_once_and_judged_for_each_job(bare, assessed, 
     assert not any(b"hunter2" in path.read_bytes() for path in (tmp_path / "state").iterdir() if path.is_file())
 
 
+def test_lint_knows_the_words_that_the_inventory_hides(bare, assessed, tmp_path):
+    given = {"source": "orders", "bronze_db": "raw", "senha_db": "sunshine", "target": "correcthorse"}
+    for path, get in ("/load", "dbutils.widgets.get"), ("/flow", "spark.conf.get"):
+        reads = f'spark.table({get}("bronze_db") + "." + {get}("source"))'
+        bare.tree.add(path, notebook(reads, f'connect({get}("senha_db"), {get}("target"))'))
+    bare.holdings.add_job("load", [task("/load", given)], id=1)
+    bare.holdings.add_run("once", [task("/load", given)])
+    bare.holdings.add_pipeline("flow", libraries=[{"notebook": {"path": "/flow"}}], configuration=given)
+    for only, asks in (INVENTORY, 0), ("code", 2):
+        bare.requests.clear()
+        rows = assessed(only)
+        assert rows("SELECT kind, name FROM lineage") == {(k, "raw.orders") for k in ("job", "submit_run", "pipeline")}
+        assert sum(request.path.endswith(("/jobs/get", "/runs/get")) for request in bare.requests) == asks
+        stored = b"".join(path.read_bytes() for path in (tmp_path / "state").iterdir() if path.is_file())
+        assert [word for word in (b"sunshine", b"correcthorse") if word in stored] == []
+    bare.faults.answer("/jobs/get", 403)
+    assert ("the parameters of load",) in assessed("code")("SELECT path FROM code_files")
+
+
 def test_each_kind_of_object_has_its_lineage(bare, assessed):
     held = bare.holdings
     bare.tree.add("/p/src/a", "-- Databricks notebook source\nSELECT * FROM raw.events", language="SQL")

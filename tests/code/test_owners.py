@@ -18,5 +18,5 @@ from catalift.model.estate import Compute, Estate, Job, Task
 def test_code_on_machine_learning_compute_is_checked_as_dedicated(compute, mode):
     job = Job(id="1", name="train", tasks=(Task(key="fit", type="notebook", runs="/fit", compute=compute),))
     remote = SimpleNamespace(catalog="hive_metastore", find=lambda path, notebook: path)
-    (entry,) = Owners(Estate(jobs=(job,)), remote, Context(access_mode="standard")).code_of(job).entries
+    (entry,) = Owners(Estate(jobs=(job,)), None, remote, Context(access_mode="standard")).code_of(job).entries
     assert entry.context.access_mode == mode

@@ -33,7 +33,7 @@ KEYS = [
     str(uuid.UUID(bytes=_RANDOM.randbytes(16))),
     *OF_A_KNOWN_MAKE,
 ]
-PASSWORDS = ["Tr0ub4dor", "Winter2024", "Summer_2025", "hunter22", "xKQpwRtZmbLa"]
+PASSWORDS = ["Tr0ub4dor", "Winter2024", "Summer_2025", "hunter22", "xKQpwRtZmbLa", "sunshine", "Green.Apple"]
 
 
 def traces(secrets, text):
@@ -45,7 +45,8 @@ def test_no_file_holds_any_part_of_one(crawl, tmp_path):
     values = [form.format(key) for key in KEYS for form in forms]
     values += (form.format(word) for word in PASSWORDS for form in ("{}", "/mnt/raw:{}", "s3://lake/raw|{}"))
     pairs = {f"x{number}_source": value for number, value in enumerate(values)} | dict.fromkeys(KEYS, "")
-    spec, holdings = {"spark_conf": pairs, "spark_env_vars": pairs}, crawl.holdings
+    typed = pairs | dict.fromkeys(PASSWORDS, "")
+    spec, holdings = {"spark_conf": typed, "spark_env_vars": typed}, crawl.holdings
     words = [word for value in values for word in ("--target", value)]
     tasks = [
         notebook_task("a", new_cluster=spec, notebook_task={"notebook_path": "/a", "base_parameters": pairs}),
@@ -85,7 +86,7 @@ def test_a_tables_property_loses_a_token():
     ],
 )
 def test_names_that_people_give_are_kept(value):
-    assert [redaction.parameter("source", word) for word in value.split()] == value.split()
+    assert [redaction.for_lint("source", word) for word in value.split()] == value.split()
 
 
 def test_keys_that_code_and_the_rules_ask_for_are_kept():

@@ -43,7 +43,7 @@ def assess_code(
     # A run that was stopped has left what it found, which holds while the jobs and the settings are the same.
     basis, saved = digest(settings, mounts, estate), dict(answers.facts(TABLE))
     with closing(Remote(workspace, listed, texts)) as remote:
-        owners, linter = Owners(estate, remote, context), Linter(remote)
+        owners, linter = Owners(estate, workspace, remote, context, texts), Linter(remote)
         marks = {key: digest(basis, key).encode() for key in owners.by_key}
         found = {key: msgspec.json.decode(saved[mark], type=CodeSurvey) for key, mark in marks.items() if mark in saved}
         waiting = {key: owner for key, owner in owners.by_key.items() if key not in found}

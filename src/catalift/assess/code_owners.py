@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
 from catalift.assess.rules.compute import Fleet
+from catalift.assess.workspace import withheld
+from catalift.assess.workspace.reads import Detail
 from catalift.lint.context import Context, Entry
 from catalift.lint.remote import Remote, path_of
 from catalift.model import compute as modes
@@ -15,7 +18,9 @@ from catalift.model.errors import CataliftError
 from catalift.model.estate import Compute, Dashboard, Estate, Job, Pipeline, Query, SubmitRun, Task
 from catalift.model.names import HIVE_CATALOG
 from catalift.model.secrets import HIDDEN
+from catalift.workspace.client import Workspace
 from catalift.workspace.code import plain
+from catalift.workspace.errors import RefusedError
 
 Owner = Job | SubmitRun | Pipeline | Dashboard | Query
 
@@ -40,7 +45,16 @@ class Code:
 
 
 class Owners:
-    def __init__(self, estate: Estate, remote: Remote, context: Context) -> None:
+    def __init__(
+        self,
+        estate: Estate,
+        workspace: Workspace,
+        remote: Remote,
+        context: Context,
+        texts: Mapping[tuple[str, str], Any] = {},
+    ) -> None:
+        """``texts`` is what a crawl has just read, and has not stored."""
+        self._workspace, self._texts = workspace, dict(texts)
         self._remote, self._context, self._fleet = remote, context, Fleet(estate)
         everyone: tuple[Owner, ...] = (
             *estate.jobs,
@@ -80,6 +94,11 @@ class Owners:
 
     def _add(self, code: Code, owner: Owner) -> Iterator[tuple[str, str]]:
         """Yields what it runs in turn."""
+        if isinstance(owner, withheld.Runner) and withheld.withholds(owner):
+            try:
+                owner = self._with_parameters(owner)
+            except RefusedError as error:
+                code.unread[f"the parameters of {owner.name}"] = error.cause
         if isinstance(owner, Job | SubmitRun):
             for task in owner.tasks:
                 yield from self._add_task(code, task, owner.parameters if isinstance(owner, Job) else {})
@@ -89,6 +108,12 @@ class Owners:
             yield from ((Query.kind, id) for id in owner.queries)
         else:
             self._add_queries(code, Place("query" if isinstance(owner, Query) else "dashboard", owner.id))
+
+    def _with_parameters(self, runner: withheld.Runner) -> Owner:
+        if (key := withheld.key_of(runner)) not in self._texts:
+            self._texts[key] = withheld.whole(runner, Detail(*key).ask(self._workspace))
+        found: Owner = self._texts[key]
+        return found
 
     def _add_task(self, code: Code, task: Task, parameters: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         kind, _, id = task.runs.partition(":")

@@ -44,7 +44,8 @@ def with_code_fixes(db: sqlite3.Connection, plan: Plan, choices: Choices) -> Pla
     paths = {path for key in troubled if key[0] != LOCAL for path in held[key]}
     names = _names(db, plan, choices)
     with closing(open_workspace(plan.source)) as workspace, closing(Remote(workspace)) as remote:
-        owners = Owners(estate.load(db, plan.source), remote, context_of(code.settings(db, plan.source), names))
+        context = context_of(code.settings(db, plan.source), names)
+        owners = Owners(estate.load(db, plan.source), workspace, remote, context)
         # A fix must suit everyone who runs the file.
         users = {key: owner for key, owner in owners.by_key.items() if not paths.isdisjoint(held[key])}
         for owner in users.values():

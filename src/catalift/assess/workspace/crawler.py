@@ -47,7 +47,7 @@ class Crawler:
         self.fatal: Exception | None = None
         self._closed = False
         self.texts: dict[tuple[str, str], Any] = {}
-        """The queries and dashboards that this process has read, for lint."""
+        """Each ``Text`` that this process has read."""
 
     def start(self, reads: Iterable[Read]) -> None:
         with self._changed:

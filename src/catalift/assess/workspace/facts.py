@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -33,8 +34,8 @@ def compute(spec: Any, label: str = "") -> e.Compute:
         label=label,
         access_mode=spec.get("data_security_mode"),
         runtime=spec.get("spark_version"),
-        settings=r.each(spec.get("spark_conf"), r.setting),
-        environment=r.each(spec.get("spark_env_vars"), r.variable),
+        settings=r.lines(spec.get("spark_conf"), r.setting),
+        environment=r.lines(spec.get("spark_env_vars"), r.variable),
         init_scripts=tuple(r.address(place["destination"]) for place in places),
         instance_profile=(spec.get("aws_attributes") or {}).get("instance_profile_arn"),
         policy_id=spec.get("policy_id"),
@@ -48,23 +49,23 @@ def cluster(raw: Any) -> e.Cluster:
     return e.Cluster(id=raw["cluster_id"], name=name_of(raw), owner=raw.get("creator_user_name"), compute=compute(raw))
 
 
-def job(raw: Any) -> e.Job:
+def job(raw: Any, kept: r.Kept = r.parameter) -> e.Job:
     settings = raw.get("settings") or {}
     git_url = (settings.get("git_source") or {}).get("git_url")
     return e.Job(
         id=str(raw["job_id"]),
         name=name_of(raw),
         owner=raw.get("creator_user_name") or raw.get("run_as_user_name"),
-        tasks=_tasks(settings),
-        parameters=r.each({p["name"]: p.get("default") for p in settings.get("parameters") or ()}, r.parameter),
+        tasks=_tasks(settings, kept),
+        parameters=r.each({p["name"]: p.get("default") for p in settings.get("parameters") or ()}, kept),
         git_url=git_url and r.address(git_url),
         created=_seconds(raw.get("created_time")),
     )
 
 
-def submit_run(raw: Any) -> e.SubmitRun:
+def submit_run(raw: Any, kept: r.Kept = r.parameter) -> e.SubmitRun:
     """One run. Names and parameters differ from run to run, so they are no part of its id."""
-    tasks = _tasks(raw)
+    tasks = _tasks(raw, kept)
     return e.SubmitRun(
         id=digest(sorted(digest(replace(task, key="", parameters={})) for task in tasks))[:16],
         name=name_of(raw),
@@ -86,25 +87,25 @@ def grouped(runs: Iterable[e.SubmitRun]) -> Iterator[e.SubmitRun]:
     return (replace(run, runs=len(numbers[run.id])) for run in last.values())
 
 
-def _tasks(holder: Any) -> tuple[e.Task, ...]:
+def _tasks(holder: Any, kept: r.Kept) -> tuple[e.Task, ...]:
     shared = {
         item["job_cluster_key"]: compute(item.get("new_cluster") or {}, item["job_cluster_key"])
         for item in holder.get("job_clusters") or ()
     }
     # A run lists a task once for each attempt.
     tasks = {raw.get("task_key", ""): raw for raw in holder.get("tasks") or () if not raw.get("disabled")}
-    return tuple(_task(key, raw, shared, bool(holder.get("git_source"))) for key, raw in sorted(tasks.items()))
+    return tuple(_task(key, raw, shared, bool(holder.get("git_source")), kept) for key, raw in sorted(tasks.items()))
 
 
-def _task(key: str, raw: Any, shared: dict[str, e.Compute], has_git: bool) -> e.Task:
+def _task(key: str, raw: Any, shared: dict[str, e.Compute], has_git: bool, kept: r.Kept) -> e.Task:
     raw = raw["for_each_task"]["task"] if "for_each_task" in raw else raw
     field = next((name for name, value in raw.items() if name.endswith("_task") and isinstance(value, dict)), "")
     body = raw.get(field) or {}
     code = body.get("file") or body
     given = body.get("parameters") or {}
-    parameters = r.each(given, r.parameter) if isinstance(given, dict) else r.arguments(given)
+    parameters = r.each(given, kept) if isinstance(given, dict) else r.arguments(given, kept)
     for name in _NAMED_PARAMETERS:
-        parameters |= r.each(body.get(name), r.parameter)
+        parameters |= r.each(body.get(name), kept)
     runs = r.address(_what_runs(body))
     # With no source stated, a relative path is in the job's repository.
     is_relative = field in ("notebook_task", "spark_python_task") or "file" in body
@@ -133,7 +134,7 @@ def _what_runs(body: Any) -> str:
     return str(next(named, None) or next(submitted, ""))
 
 
-def pipeline(raw: Any) -> e.Pipeline:
+def pipeline(raw: Any, kept: r.Kept = r.parameter) -> e.Pipeline:
     spec = raw["spec"]
     held = (part for library in spec.get("libraries") or () for part in library.values() if isinstance(part, dict))
     return e.Pipeline(
@@ -144,7 +145,7 @@ def pipeline(raw: Any) -> e.Pipeline:
         schema=spec.get("schema") or spec.get("target"),
         storage=r.address(spec["storage"]) if spec.get("storage") else None,
         serverless=bool(spec.get("serverless")),
-        settings=r.each(spec.get("configuration"), r.setting),
+        settings=r.each(spec.get("configuration"), partial(r.setting, kept=kept)),
         clusters=tuple(compute(item, item.get("label", "default")) for item in spec.get("clusters") or ()),
         libraries=tuple(filter(None, (part.get("path") or part.get("include") for part in held))),
     )

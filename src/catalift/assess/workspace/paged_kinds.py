@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from catalift.assess.workspace import facts
+from catalift.assess.workspace import facts, withheld
 from catalift.assess.workspace.read_base import Found, Text
 from catalift.model import estate as e
 from catalift.workspace import listings
@@ -31,6 +31,8 @@ class _Kind(NamedTuple):
         yield (fact := self.fact(raw))
         if self.text:
             yield Text(self.text, fact.id, raw)
+        elif isinstance(fact, withheld.Runner) and withheld.withholds(fact):
+            yield Text(*withheld.key_of(fact), withheld.whole(fact, raw))
 
 
 PAGED = {

@@ -30,7 +30,7 @@ class Members(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Text(NamedTuple):
-    """A query or a dashboard as it came. It may hold secrets, so it is never saved."""
+    """For lint: a query or a dashboard as it came, or a whole job. It may hold secrets, so it is never saved."""
 
     kind: str
     id: str

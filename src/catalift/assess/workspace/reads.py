@@ -202,14 +202,16 @@ class Detail(Read, frozen=True):
     """Whether the settings name it, so that no listing has shown it."""
 
     def run(self, workspace: Workspace) -> Found:
-        kind = PAGED[self.part]
-        if "{}" in kind.detail:
-            raw = workspace.call("GET", kind.detail.format(segment(self.id)))
-        else:
-            raw = _whole(workspace, kind.detail, {kind.id: self.id})
+        kind, raw = PAGED[self.part], self.ask(workspace)
         yield from kind.found(raw)
         if self.is_named:
             yield Acl(kind.securable, self.id, facts.name_of(raw))
+
+    def ask(self, workspace: Workspace) -> Any:
+        kind = PAGED[self.part]
+        if "{}" in kind.detail:
+            return workspace.call("GET", kind.detail.format(segment(self.id)))
+        return _whole(workspace, kind.detail, {kind.id: self.id})
 
     @property
     def gaps(self) -> tuple[str, ...]:

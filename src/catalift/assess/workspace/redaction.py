@@ -5,9 +5,13 @@ A password can stand under any name, so a value is hidden unless its shape or it
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from typing import TypeAlias
 
 from catalift.assess.workspace.generated import is_name, without_generated
 from catalift.model.secrets import HIDDEN, names_a_secret, redact
+
+Kept: TypeAlias = Callable[[str, str], str]
+"""Takes a key and its value, and gives what may be kept of the value."""
 
 _REFERENCE = r"\{\{\s*secrets/[\w.@-]{1,128}/[\w.@-]{1,128}\s*\}\}"
 _ALWAYS = re.compile(rf"|true|false|yes|no|on|off|0|1|{_REFERENCE}", re.I)
@@ -24,17 +28,20 @@ _LOGIN = re.compile(r"(?<=://)(?:[^\s/@]*:\S*@)")
 _SERVER = re.compile(r"jdbc:derby:memory:|(?:jdbc:)?[a-z][a-z0-9+]*://(?:\S*@)?([\w.-]+(?::\d+)?)(?=[/;?,]|$)")
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w-]{0,127}(\.[A-Za-z_$][\w$-]{0,127})*|\d{1,3}(\.\d{1,3})+")
-_DATA_WORD = re.compile(
-    r"(?:^|_)(?:catalog|schema|database|db|table|tbl|view|volume|env|environment|stage|layer|source|src|target|tgt"
-    r"|dest|destination|dst|input|output|prefix|suffix|format|mode)s?(?:_?name)?$|^name$"
-)
+_WHAT = "catalog|schema|database|db|table|tbl|view|volume|env|environment|stage|layer|format|mode"
+_WHICH = "source|src|target|tgt|dest|destination|dst|input|output|prefix|suffix"
+# Any other word in a key may be someone's word for a password, as in senha_db or credsTarget.
+_NAMES_DATA = re.compile(rf"(?:(?:{_WHAT}|{_WHICH})_)*(?:{_WHAT})s?(?:_?name)?")
+_MAY_NAME_DATA = re.compile(rf"(?:^|_)(?:{_WHAT}|{_WHICH})s?(?:_?name)?$|^name$")
 # Each is named, since plug-ins keep their logins under Spark's prefixes, as in spark.sql.catalog.NAME.
 _PLAIN_SETTINGS = re.compile(
-    r"spark\.(?:master|serializer|databricks\.cluster\.profile|sql\.(?:extensions|\w+(?:\.\w+)*(?:Mode|Policy)))$"
+    r"spark\.(?:master|serializer|databricks\.(?:cluster\.profile|sql\.initial\.catalog\.name)"
+    r"|sql\.(?:extensions|\w+(?:\.\w+)*(?:Mode|Policy)))$"
 )
 _KEY = re.compile(r"([^=\s]*)[=\s].*", re.S)
 # Spark's may name a storage account, which can look like anything. Code asks for short ones such as isS3Path.
-_PLAIN_KEY = re.compile(r"(?:spark_conf\.)?(?:spark|fs|dfs)\.|.{0,19}$")
+_SPARKS_KEY = re.compile(r"(?:spark|fs|dfs)\.")
+_PLAIN_KEY = re.compile(rf"(?:spark_conf\.)?{_SPARKS_KEY.pattern}|.{{0,19}}$")
 _GUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # These say how storage is logged in to, and as whom.
 _LOGIN_SETTINGS = re.compile(
@@ -73,25 +80,42 @@ def _place(path: str) -> str:
 
 
 def parameter(key: str, value: str) -> str:
-    """Also the name of a table or a schema, which code needs to be understood."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", key).lower()
-    names_data = _DATA_WORD.search(words) or value.startswith("hive_metastore.")
+    """Also the name of a table or a schema, where the key says that it is one and says nothing else."""
+    names_data = _NAMES_DATA.fullmatch(_words(key)) or value.startswith("hive_metastore.")
     return value if names_data and _is_word(key, value) else variable(key, value)
 
 
-def setting(key: str, value: str) -> str:
+def for_lint(key: str, value: str) -> str:
+    """Also a word that may be a name, and may be a password. It is not stored, unless code uses it as a name."""
+    return value if may_name_data(key) and _is_word(key, value) else parameter(key, value)
+
+
+def may_name_data(key: str) -> bool:
+    return bool(_MAY_NAME_DATA.search(_words(key))) and not names_a_secret(key)
+
+
+def _words(key: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", key).lower()
+
+
+def setting(key: str, value: str, kept: Kept = parameter) -> str:
     """Also Spark's own choices, and who logs in to storage."""
     if _LOGIN_SETTINGS.fullmatch(f"{key.removeprefix('spark.hadoop.')}={value.strip()}"):
         return value
-    return value if _PLAIN_SETTINGS.match(key) and _is_word(key, value) else parameter(key, value)
+    return value if _PLAIN_SETTINGS.match(key) and _is_word(key, value) else kept(key, value)
 
 
 def _is_word(key: str, value: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(value)) and is_name(value) and redact(value) == value and not names_a_secret(key)
 
 
-def each(pairs: Mapping[str, object] | None, kept: Callable[[str, str], str]) -> dict[str, str]:
+def each(pairs: Mapping[str, object] | None, kept: Kept) -> dict[str, str]:
     return {name(key): kept(key, "" if value is None else str(value)) for key, value in (pairs or {}).items()}
+
+
+def lines(pairs: Mapping[str, object] | None, kept: Kept) -> dict[str, str]:
+    """Those that are typed a line each. A key with no value goes, since it may be a value on a line of its own."""
+    return each({key: value for key, value in (pairs or {}).items() if value != "" or _SPARKS_KEY.match(key)}, kept)
 
 
 def name(key: str) -> str:
@@ -102,7 +126,7 @@ def name(key: str) -> str:
     return kept if _PLAIN_KEY.match(kept) or without_generated(kept) == kept else HIDDEN
 
 
-def arguments(words: Iterable[object]) -> dict[str, str]:
+def arguments(words: Iterable[object], kept: Kept = parameter) -> dict[str, str]:
     """A command line, by the names of its flags, and otherwise by position."""
     found: dict[str, str] = {}
     waiting = ""
@@ -113,9 +137,9 @@ def arguments(words: Iterable[object]) -> dict[str, str]:
             continue
         key, value = flag.groups() if flag else (waiting or str(position), word)
         if key == "conf" and (pair := re.fullmatch(r"((?:spark|fs)\.[\w.-]+)=(.*)", value, re.S)):
-            found[pair[1]] = setting(*pair.groups())
+            found[pair[1]] = setting(pair[1], pair[2])
         else:
-            found[f"{key} {position}" if key in found else key] = parameter(key, value)
+            found[f"{key} {position}" if key in found else key] = kept(key, value)
         waiting = ""
     return found
 

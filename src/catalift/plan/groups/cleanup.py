@@ -50,10 +50,10 @@ def plan_cleanup(seen: Seen, chosen: Collection[str], accept: Collection[str], *
     )
     if is_last:
         kept = (pair for pair in pairs.values() if pair.id not in going and seen.name_now(pair) == pair.closed)
-        names = {pair.id: seen.backups[pair.id].backup for pair in kept}
+        called = {pair.id: seen.backups[pair.id].backup for pair in kept}
     else:
-        names = {id: pairs[id].closed for id in sorted(going)}
-    renames = (RenameGroup(id=f"rename {pairs[id].backup}", groups=(id,), name=name) for id, name in names.items())
+        called = {id: pairs[id].closed for id in sorted(going)}
+    renames = (RenameGroup(id=f"rename {pairs[id].backup}", groups=(id,), name=name) for id, name in called.items())
     backups = {id: replace(backup_of(pairs[id], holdings[id], seen), verified=True) for id in going}
     return GroupPlan("cleanup", tuple(pairs.values()), (*renames, *deletions), backups)
 
