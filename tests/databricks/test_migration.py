@@ -177,6 +177,18 @@ def test_a_metastore_outside_databricks_is_registered_by_its_locations(outside, 
     assert not any("FROM hive_metastore" in statement for statement in databricks.statements)
     assert outside.plan().steps == ()
 
+    held = databricks.unity.get("table", ("main", "db", "t"))
+    outside.change("db.t", comment="Changed")
+    for protected, key, words in (held, "row_filter", "a row filter"), (held["columns"][0], "mask", "a column mask"):
+        protected[key] = {"function_name": "main.db.hide"}
+        for result in outside.migrate(), outside.migration().rollback("db.t"):
+            assert [words in item.reason for item in result.failed] == [True]
+        assert databricks.unity.get("table", ("main", "db", "t")) is held
+        del protected[key]
+        protected["tags"] = ["pii"]
+        assert ["the tag pii" in item.reason for item in outside.migrate().failed] == [True]
+        del protected["tags"]
+
     # This is what ALTER TABLE ... SET MANAGED leaves.
     databricks.unity.get("table", ("main", "db", "t")).update(table_type="MANAGED", storage_location=f"{MANAGED}/t")
     for plan in outside.plan(), outside.migration().plan_rollback("db.t"):

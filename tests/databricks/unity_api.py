@@ -40,6 +40,16 @@ def one(databricks, request, plural, name):
     return _shown(_found(databricks, plural.replace("-", "_")[:-1], name))
 
 
+@route("GET", _BASE + "/entity-tag-assignments/(tables|columns)/{}/tags")
+def tags(databricks, request, kind, name):
+    """A test sets them as ``tags`` in a table's or a column's entry."""
+    *table, column = name.split(".", 3) if kind == "columns" else (name, None)
+    found = _found(databricks, "table", ".".join(table))
+    holder = next(c for c in found["columns"] if c["name"] == column) if column else found
+    assignments = [{"entity_type": kind, "entity_name": name, "tag_key": key} for key in holder.get("tags", ())]
+    return page(databricks, request, "tag_assignments", assignments)
+
+
 @route("GET", _BASE + "/(effective-|)permissions/{}/{}")
 def permissions(databricks, request, effective, kind, full_name):
     """Ownership is not among them. For one principal, the effective ones include those of its groups."""

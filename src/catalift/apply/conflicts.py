@@ -1,6 +1,6 @@
 """What keeps a step from replacing the table or view that it finds under its name."""
 
-from catalift.model.catalog import Held
+from catalift.model.catalog import Entry, Held
 from catalift.model.errors import CataliftError
 
 
@@ -9,3 +9,13 @@ def check_replaceable(held: Held, *, is_ours: bool) -> None:
         raise CataliftError(f"{held.name} exists, and catalift did not make it from this", "Run plan again")
     if held.edited:
         raise CataliftError(f"{held.name} is not as catalift wrote it", "Exclude it, or drop that and run again")
+
+
+def check_unprotected(entry: Entry, tag: str | None = None) -> None:
+    """A table that is made anew gets its grants back, and would show their holders what was hidden from them."""
+    if entry.protection or tag:
+        what = f"a {entry.protection.replace('-', ' ')}" if entry.protection else f"the tag {tag}"
+        raise CataliftError(
+            f"someone has put {what} on {entry.name}, which this could remove",
+            "Exclude the table; or take that off, run again and put it back, while nobody can read what it hides",
+        )

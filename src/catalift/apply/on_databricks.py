@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from catalift.apply.conflicts import check_replaceable
+from catalift.apply.conflicts import check_replaceable, check_unprotected
 from catalift.apply.copying import CopiedFiles, check_scanned
 from catalift.apply.databricks_proofs import is_behind, prove, same_location
 from catalift.apply.external_locations import LocationCreation, LocationRemoval
@@ -42,9 +42,10 @@ class _Creation:
             # Databricks takes the properties from the log. Setting them there would be a commit that is not ours.
             self._files = CopiedFiles(step, shop, step.properties | self._marks)
         self._proof: Proof | None = None
+        self._found: Entry | None = None
 
     def look(self) -> Proof | None:
-        entry = self._target.get(self._step.target)
+        entry = self._found = self._target.get(self._step.target)
         current = self._is_current(entry)
         if self._files:
             proof = self._files.look()
@@ -60,6 +61,10 @@ class _Creation:
 
     def do(self) -> None:
         step, session = self._step, self._target.session
+        if self._found and self._proof is None:
+            # A policy may mask by tags, which only DROP loses.
+            tag = self._target.first_tag(self._found) if statements.drops_first(step) else None
+            check_unprotected(self._found, tag)
         if self._files:
             self._files.do()
         elif isinstance(step, CopyTable) and self._proof is None:
@@ -131,6 +136,8 @@ class _Removal:
     def look(self) -> Proof | None:
         step, proof = self._step, self._removal.look()
         source = self._source()
+        if proof is None and (entry := self._target.get(step.target)):
+            check_unprotected(entry)
         if proof is None and step.copied_from is not None and not step.copy:
             cloned_version(self._target.session, step.target)
             if step.marked and source is None:

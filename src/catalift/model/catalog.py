@@ -106,6 +106,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     parents: tuple[FullName, ...] = ()
     """Tagged, for the functions that a view calls."""
     managed: bool = False
+    protection: Literal["row-filter", "column-mask"] | None = None
 
     def sealed(self, origin: Origin, strategy: str) -> "Entry":
         """With the marks that say who made it, and that show any later edit."""

@@ -24,7 +24,7 @@ def relation_of(entry: Entry, info: dict[str, Any]) -> Table | View:
         "owner": info.get("owner"),
         "created": (info.get("created_at") or 0) // 1000,
         "properties": keys.own_properties(own),
-        "special": _special(info),
+        "special": entry.protection or _SPECIAL_TYPES.get(info.get("table_type") or ""),
         "problem": "can only be browsed with this login" if info.get("browse_only") else None,
     }
     if entry.kind == "table":
@@ -38,14 +38,6 @@ def relation_of(entry: Entry, info: dict[str, Any]) -> Table | View:
         return replace(view, problem=error.cause)
     settings = redact_values(below(keys.VIEW_SETTING, own))
     return replace(view, context=context, query_columns=columns, settings=settings)
-
-
-def _special(info: dict[str, Any]) -> str | None:
-    if info.get("row_filter"):
-        return "row-filter"
-    if any(column.get("mask") for column in info.get("columns") or ()):
-        return "column-mask"
-    return _SPECIAL_TYPES.get(info.get("table_type") or "")
 
 
 def with_files(volume: Volume, tree: Tree) -> Volume:

@@ -103,6 +103,14 @@ class Databricks(UnityApi):
             return False
         return True
 
+    def first_tag(self, entry: Entry) -> str | None:
+        """On a table or any of its columns."""
+        for kind, name in ("tables", str(entry.name)), *(("columns", f"{entry.name}.{c.name}") for c in entry.columns):
+            path = f"{BASE}/entity-tag-assignments/{kind}/{segment(name)}/tags"
+            for tag in self.workspace.pages(path, "tag_assignments"):
+                return str(tag["tag_key"])
+        return None
+
     def permissions(self, asset: Asset) -> Permissions | None:
         kind = _SECURABLES.get(asset.kind, asset.kind)
         info = self.rest.find(f"{kind}s", str(asset))

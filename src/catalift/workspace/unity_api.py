@@ -86,6 +86,7 @@ def entry_of(info: dict[str, Any]) -> Entry:
         for kind in ("table", "function")
         if item.get(kind)
     )
+    is_masked = any(column.get("mask") for column in listed)
     return Entry(
         FullName(info["catalog_name"], info["schema_name"], info["name"]),
         "view" if "VIEW" in (info.get("table_type") or "") else "table",
@@ -98,6 +99,7 @@ def entry_of(info: dict[str, Any]) -> Entry:
         info.get("view_definition"),
         tuple(FullName(*parts).tagged(kind) for kind, parts in parents if len(parts) == len(FullName._fields)),
         managed=(info.get("table_type") or "").startswith("MANAGED"),
+        protection="row-filter" if info.get("row_filter") else "column-mask" if is_masked else None,
     )
 
 
