@@ -1,5 +1,6 @@
 """Finding, writing and patching local files. Git is the judge."""
 
+import json
 import os
 import random
 import stat
@@ -8,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from catalift import CataliftError
-from catalift.lint import rewriting, tree
+from catalift.lint import local, rewriting, tree
+from catalift.lint.context import Context, Names
+from catalift.lint.files import SUFFIXES
 
 PATTERNS = ["a", "a/", "/a", "b/*", "*.sql", "!*.sql", "!x.py", "x.py", "**/b/x.py", "a/**", "!b/", "/y.sql", "[ab]/a"]
 PATTERNS += ["*", "!*/", "# a", "x.py ", "!a", "a/b", "?.py", "!", "x\\"]
@@ -73,3 +76,31 @@ def test_git_applies_every_patch(project, git):
     project(before)
     git("apply", given=b"".join(rewriting.patch(name, before[name], after[name]) for name in before))
     assert {name: Path(name).read_bytes() for name in before} == after
+
+
+def exported(language, *cells):
+    """As Databricks writes an .ipynb file. A title, a result and a widget hold names too, and are no code."""
+    about = {"cellMetadata": {"implicitDf": True}, "inputWidgets": {}, "showTitle": True, "title": "FROM sales.orders"}
+    result = {"output_type": "display_data", "data": {"text/plain": ["FROM sales.orders"]}, "metadata": {}}
+    cell = {"cell_type": "code", "metadata": {"application/vnd.databricks.v1+cell": about}, "outputs": [result]}
+    widgets = {"table": {"currentValue": "sales.orders", "widgetInfo": {"widgetType": "text", "name": "table"}}}
+    document = {
+        "cells": [cell | {"source": code.splitlines(keepends=True)} for code in cells],
+        "metadata": {"application/vnd.databricks.v1+notebook": {"language": language, "widgets": widgets}},
+        "nbformat": 4,
+    }
+    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+
+
+def test_exported_notebooks_run_the_notebook_and_not_the_file_of_its_name(project):
+    def files(prefix):
+        query = f"%sql\n-- naïve 😀\nSELECT * FROM {prefix}sales.orders JOIN IDENTIFIER(:table)"
+        return {
+            "config.py": 'db = "prod.sales"',
+            "config.ipynb": exported("sql", f"TABLE {prefix}hr.pay", '%python\ndb = "sales"'),
+            "job.ipynb": exported("python", "%run ./config", query, f'spark.table(f"{prefix}{{db}}.items")'),
+        }
+
+    project(files(""))
+    local.run(tree.find(["."], SUFFIXES), Context(names=Names(catalog="main")), fix=True, diff=False, unsafe=False)
+    assert {name: Path(name).read_text("utf-8") for name in files("")} == files("main.")

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from catalift.lint.files import MAX_BYTES, SUFFIXES, File
+from catalift.lint.formats.notebooks import has_a_header
 
 
 class Disk:
@@ -16,10 +17,15 @@ class Disk:
         self._roots_in = cache(self._roots_of)
 
     def find(self, path: str, *, notebook: bool) -> str | None:
-        places = [path, *(top + path.removeprefix("/Workspace") for top in self._tops if notebook)]
-        spellings = (place + suffix for place in places for suffix in ("", *(SUFFIXES if notebook else ())))
-        found = (name for name in spellings if name.lower().endswith(SUFFIXES) and os.path.isfile(name))
-        return next(map(os.path.realpath, found), None)
+        for place in [path, *(top + path.removeprefix("/Workspace") for top in self._tops if notebook)]:
+            spellings = (place + suffix for suffix in ("", *(SUFFIXES if notebook else ())))
+            if found := [name for name in spellings if name.lower().endswith(SUFFIXES) and os.path.isfile(name)]:
+                # A workspace may hold the notebook config beside the file config.py.
+                return os.path.realpath(max(found, key=self._is_a_notebook) if len(found) > 1 else found[0])
+        return None
+
+    def _is_a_notebook(self, path: str) -> bool:
+        return path.endswith(".ipynb") or has_a_header(self.read(path).data)
 
     def read(self, path: str) -> File:
         with open(path, "rb") as file:

@@ -170,15 +170,23 @@ class _Runner:
     def branch(self, branch: Branch) -> None:
         variables, start, first = self.variables, self.session.places, len(self.trace.visits)
         ends: dict[Place, None] = {}
+        passed: dict[str, list[Value]] = {}
+        moves, moved = len(self.session.moves), list[Place]()
 
         def arm(steps: list[Step]) -> None:
-            self.session.places = start
+            self.session.places = bounded(dict.fromkeys((*start, *moved)))
+            for key, values in passed.items():
+                variables.set(key, either([variables.own(key) or (), *values]))
             if branch.repeats:
                 # What an earlier round leaves in a variable is not worked out.
                 for key in map(variables.key, dict.fromkeys(_replaced(steps))):
                     if (held := variables.own(key)) is not None:
                         variables.set(key, either([held, UNKNOWN]))
-            self.steps(steps)
+            if branch.cut_short and steps is branch.arms[0]:
+                passed.update(variables.assigned_by(partial(self.steps, steps)))
+                moved.extend(self.session.moves[moves:])
+            else:
+                self.steps(steps)
             ends.update(dict.fromkeys(self.session.places))
 
         self.depth += 1

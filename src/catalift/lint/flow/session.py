@@ -17,7 +17,7 @@ from catalift.lint.parse.program import (
 )
 from catalift.lint.parse.sql_references import HIVE_CATALOGS, Reference, Statement
 from catalift.lint.parse.sql_scanner import MAX_DEPTH, scan, scan_name
-from catalift.lint.parse.sql_tokens import statements
+from catalift.lint.parse.sql_tokens import STATEMENT, statements
 from catalift.lint.parse.templates import (
     HOLE,
     UNKNOWN,
@@ -36,7 +36,6 @@ MAX_WORK = 30_000_000
 _MAX_PLACES = 8
 PIECE_WORK = 15
 """As many characters as cost what one piece does."""
-_STATEMENT = re.compile(r"(?i)\s*+(?:SELECT|WITH|INSERT|MERGE|UPDATE|DELETE|CREATE|DROP|ALTER|TRUNCATE|OPTIMIZE)\s")
 _TWO_PARTS = re.compile(r"`?\w++`?\.`?\w++`?")
 _OPERAND = re.compile(r"""\s*(?:'([^'\\]*)'|"([^"\\]*)"|:(\w+)|([^|]++))\s*(?:\|\||\Z)""")
 
@@ -57,15 +56,13 @@ class Session:
 
     def sink(self, sink: Sink) -> None:
         value = self.variables.evaluate(sink.value)
-        if sink.callee:
-            fits = _STATEMENT.match if sink.kind == "sql" else _TWO_PARTS.fullmatch
+        if sink.callee and sink.kind != "mention":
+            fits = STATEMENT.match if sink.kind == "sql" else _TWO_PARTS.fullmatch
             if not (value := tuple([text for text in value if fits(plain(text))])):
                 return
         if sink.kind == "mention":
-            self.spend(len(value) * PIECE_WORK)
             for layout in map(Layout, value):
-                statement = scan_name(layout.text, "table", sink.access)
-                self.trace.mentions.append(Visit(sink, layout, statement, self.places, self.blind))
+                self.mention(sink, layout)
         elif sink.kind == "unread":
             self.visit(sink, value[0], Statement())
             self.blind = True
@@ -73,6 +70,21 @@ class Session:
             self.sql(sink, value)
         else:
             self.move([self.named(sink, text, sink.kind, sink.access) for text in value])
+
+    def mention(self, sink: Sink, layout: Layout) -> None:
+        if _TWO_PARTS.fullmatch(layout.text):
+            found = [(layout, scan_name(layout.text, "table", sink.access))]
+        elif STATEMENT.match(layout.text):
+            found = [(Layout(layout.cut(start, end)), scan(code)) for start, end, code in statements(layout.text)]
+        else:
+            return
+        self.spend(len(layout.text) + len(layout.pieces) * PIECE_WORK)
+        for part, statement in found:
+            self.trace.mentions.append(Visit(sink, part, statement, self.places, self.blind))
+            if (use := next(iter(statement.references), None)) and use.kind.startswith("use"):
+                # The function may run it.
+                far, why = use.kind == "use catalog" or len(use.parts) > 1, f"{sink.callee}() may choose another schema"
+                self.go({place._replace(unsure=place.unsure or far, guess=why): None for place in self.places})
 
     def named(self, sink: Sink, text: Text, kind: str, access: Access, doubt: str = "") -> Visit:
         whole = plain(text)
@@ -200,7 +212,10 @@ def _after(visit: Visit, use: Reference, place: Place) -> Place:
         catalog, schema = words[0], "default"
     else:
         catalog, schema = (place.catalog, *words)[-2:]
-    unsure = use.kind == "use" and len(words) == 1 and (place.unsure or schema == HOLE)
+    if use.kind == "use" and len(words) == 1:
+        unsure = place.unsure or schema == HOLE
+    else:
+        unsure = bool(use.parts and visit.layout.guess(use.parts[0].start, use.parts[0].end))
     return Place(HIVE_CATALOG if catalog in HIVE_CATALOGS else catalog, schema, guess, visit, unsure)
 
 

@@ -21,7 +21,7 @@ class Place(NamedTuple):
     """Why the schema may be another."""
     chosen_by: "Visit | None" = None
     unsure: bool = False
-    """Whether a notebook that is not found, or a USE of a name that is not known, may have chosen another catalog."""
+    """Whether a notebook that is not found, or a USE that is not certain, may have chosen another catalog."""
 
     @property
     def use(self) -> Layout | None:
@@ -55,6 +55,10 @@ class Passage:
         """The names of its temporary views, and of its pipeline's own datasets."""
         own = (r for visit in self.visits for r in visit.statement.references if r.kind in ("temporary", "dataset"))
         return {r.parts[0].word if r.parts else HOLE for r in own if len(r.parts) < 2}
+
+    @cached_property
+    def is_dynamic(self) -> bool:
+        return any(visit.statement.dynamic for visit in self.visits)
 
     @cached_property
     def bare(self) -> frozenset[str]:

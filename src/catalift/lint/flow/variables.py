@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 from typing import TypeAlias
 
 from catalift.lint.context import Context
@@ -27,6 +28,7 @@ from catalift.model.secrets import HIDDEN
 _FORMAT = re.compile(r"\{\{|\}\}|\{([^{}!:]*+)([^{}]*+)\}")
 _PERCENT = re.compile(r"%(?:\((\w*+)\))?([-#0 +\d.]*+[A-Za-z%])")
 _MARGIN = re.compile(r"(?<=\n)[ \t]*\||\A[ \t]*\|")
+_PART = re.compile("[^;]+")
 _IN_SQL = re.compile(
     r"\$(?:\{(?:(?:hivevar|hiveconf|var|spark):)?([^{}\s]++)\}|(?<![\w$]\$)([^\W\d]\w*+))|\{\{([^{}]++)\}\}"
 )
@@ -125,6 +127,16 @@ class Variables:
         for key in dict.fromkeys(key for outcome in outcomes for key in outcome):
             self._put(key, either([outcome.get(key) or self.now.get(key, ()) for outcome in outcomes]))
 
+    def assigned_by(self, steps: Callable[[], None]) -> dict[str, list[Value]]:
+        """Runs them, and gives each value that they put in a variable on the way."""
+        first, values = len(self.assigned), dict[str, list[Value]]()
+        self.watched += 1
+        steps()
+        self.watched -= 1
+        for key, value in self.assigned[first:]:
+            values.setdefault(key, []).append(value)
+        return values
+
     def doubt(self, why: str) -> None:
         """Makes a guess of what every variable holds now."""
         for key, value in list(self.now.items()):
@@ -208,6 +220,9 @@ class Variables:
         given = {key: self.evaluate(argument) for key, argument in fill.arguments.items()}
         if fill.style == "margin":
             return substituted(template, _MARGIN, lambda *_: _NOTHING)
+        if fill.style == "split":
+            parts = ((layout, part) for layout in map(Layout, template) for part in _PART.finditer(layout.text))
+            return either((layout.cut(*part.span()),) for layout, part in islice(parts, MAX_VALUES + 1)) or _NOTHING
         if fill.style == "replace":
             ((old, new),) = given.items()
             return substituted(template, re.compile(re.escape(str(old))), lambda *_: new)

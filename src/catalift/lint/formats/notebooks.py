@@ -17,6 +17,7 @@ _COMMENTS = {"python": "#", "r": "#", "sql": "--", "scala": "//"}
 _HEADER = re.compile(r"\ufeff?\s*(#|--|//) Databricks notebook source[ \t]*(?:\r?\n|\Z)")
 _IPYNB = re.compile(r'\ufeff?\s*\{\s*"(?:cells|metadata|nbformat)"')
 _MAGIC = re.compile(r"(?:\s*+(?:#|--|//)[^\n]*+\n)*+\s*+%%?([A-Za-z][\w-]*+)")
+_MORE_CODE = re.compile(r"[ \t]++[^\s#][^\n]*+(?:\s++|(?:#|--|//|\$)[^\n]*+)*+.")
 _KINDS = {"py": "python", "pyspark": "python", "bash": "sh", "md-sandbox": "md", "markdown": "md", "skip": "md"}
 _KINDS |= {kind: kind for kind in (*_COMMENTS, "md", "sh", "fs", "run")}
 _KINDS |= dict.fromkeys(("html", "javascript", "js", "latex", "svg", "writefile"), "md") | {"sparksql": "sql"}
@@ -58,6 +59,10 @@ def read_notebook(path: str, file: File) -> Notebook:
     return notebook._replace(cells=[cell for cell in map(_by_its_magic, notebook.cells) if cell.kind != "md"])
 
 
+def has_a_header(data: bytes) -> bool:
+    return _HEADER.match(data.decode(errors="replace")) is not None
+
+
 def _check_size(characters: int) -> None:
     if characters > MAX_CODE:
         raise UnreadableError(f"it holds more than {size(MAX_CODE)} of code")
@@ -90,7 +95,8 @@ def _source_cells(source: Source, language: str | None) -> Iterator[Cell]:
 def _by_its_magic(cell: Cell) -> Cell:
     if not (magic := _MAGIC.match(cell.text)):
         return cell
-    if kind := _KINDS.get(magic[1].lower()):
+    # Jupyter lets code follow a %run.
+    if (kind := _KINDS.get(magic[1].lower())) and not (kind == "run" and _MORE_CODE.match(cell.text, magic.end())):
         return cell.after(magic.end(), kind)
     # Any other, such as %pip, is one of Python's line magics.
     return cell.after(magic.start(1) - 1, "python")

@@ -104,7 +104,7 @@ class _Web:
                 yield from self._all(group, level, f"its statement cannot span catalogs, and {_held(worst)}")
 
     def of_schemas(self) -> Iterator[_Limit]:
-        """Within a run, a schema that is dropped keeps its tables back, and a table that stays keeps its schema."""
+        """Within a run, a schema that is dropped or listed keeps its tables back, and they keep their schema."""
         dropped: set[tuple[Judged, str]] = set()
         staying: dict[tuple[Judged, str], list[Verdict]] = {}
         for run in self.runs:
@@ -116,6 +116,10 @@ class _Web:
                     dropped.add((judged, schema))
                     why = f"its schema is dropped, and {_held(drop)}"
                     yield from self._all(judged.by_schema.get(schema, []), Level.UNSAFE, why)
+            for listing in (v for v in schemas if v.level and not v.silenced and _is_tested(v)):
+                tables = (table for judged in run for table in judged.by_schema.get(listing.hive[0], ()))
+                written = [table for table in tables if table.reference.access == "write"]
+                yield from self._all(written, Level.UNSAFE, f"its schema is listed, and {_held(listing)}")
             for verdict in (verdict for verdict in schemas if not verdict.level):
                 for key in ((judged, verdict.hive[0]) for judged in run):
                     if key not in staying:
@@ -155,6 +159,11 @@ class _Web:
 
 def _held(verdict: Verdict) -> str:
     return f"{verdict.subject} at {where(verdict.site)} has no safe fix"
+
+
+def _is_tested(schema: Verdict) -> bool:
+    """Code that lists a schema may choose how to write by what it finds. A SQL cell only shows it."""
+    return schema.reference.access == "read" and schema.visit.sink.kind != "statement"
 
 
 def _depends_on_its_place(verdict: Verdict) -> bool:

@@ -12,6 +12,7 @@ from catalift.lint.judge.column_qualifiers import follow_columns
 from catalift.lint.judge.verdicts import Judged, Level, Verdict, new_verdict, trace_variable
 from catalift.lint.parse.other_engines import OTHER_SCHEMAS
 from catalift.lint.parse.sql_references import HIVE_CATALOGS, Reference
+from catalift.lint.parse.sql_tokens import STATEMENT
 from catalift.lint.parse.templates import HOLE, Layout
 from catalift.sql.quoting import spark_name
 from catalift.sql.spelling import respell, words
@@ -77,11 +78,20 @@ class Namer:
                         yield verdict
 
     def mentioned(self, run: list[Judged]) -> Iterator[Verdict]:
-        """The tables, known from the run or from the names, that are also given to a function which is not followed."""
+        """The tables, known from the run or from the names, that are also given to a function which is not followed.
+
+        So too those of any statement that is given to one, if the run gives Spark a statement that is not known.
+        """
+        passages = self.trace.passages
         for visit in self.trace.mentions:
-            if all(passage.origins.isdisjoint(_outermost(visit)) for passage in self.trace.passages):
+            if all(passage.origins.isdisjoint(_outermost(visit)) for passage in passages):
+                may_run = STATEMENT.match(visit.layout.text) and any(passage.is_dynamic for passage in passages)
                 for verdict in self.verdicts(visit):
-                    if verdict.hive in self.names.tables or any(verdict.hive in judged.endings for judged in run):
+                    if (
+                        (may_run and verdict.code == rules.HIVE_TABLE)
+                        or verdict.hive in self.names.tables
+                        or any(verdict.hive in judged.endings for judged in run)
+                    ):
                         yield verdict
 
     def _verdict(self, visit: Visit, reference: Reference, place: Place) -> Verdict | None:
@@ -169,7 +179,7 @@ class Namer:
         if len(hive) == 2 and HOLE in hive[1] and (hive[0] in names.held_back or (hive[1] == HOLE and not listed)):
             return "the table's name is known only at run time"
         if len(written) <= len(hive) and verdict.place.unsure:
-            return "a notebook that is not found, or a USE that is not known, may have chosen another catalog"
+            return "a notebook that is not found, or a USE that is not certain, may have chosen another catalog"
         if bare and (visit.blind or self.maybe_temporary.fullmatch(hive[1])):
             return "it may be a temporary view"
         if bare and HOLE in visit.layout.text[: verdict.reference.start]:

@@ -18,7 +18,7 @@ from catalift.lint.parse.statement_steps import Walker
 from catalift.lint.parse.strings import NOT_KNOWN
 from catalift.lint.parse.templates import Piece, Span, Variable
 
-_RUN = re.compile(r"""(?:\s++|(?:#|--|//)[^\n]*+)*+(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"']+))""")
+_RUN = re.compile(r"""(?:\s++|-i\s|(?:#|--|//)[^\n]*+)*+(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"']+))""")
 _RUN_LINE = re.compile(r"^[ \t]*%run\b", re.M)
 _RUN_ARGUMENT = re.compile(r"""\$(\w++)\s*=\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))""")
 _WIDGET = re.compile(r"\$\{?(\w+)\}?")

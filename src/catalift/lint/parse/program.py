@@ -17,7 +17,7 @@ SinkKind: TypeAlias = Literal[
     "mention", "unread",
 ]  # fmt: skip
 """A ``statement`` is one of a SQL cell, and a ``stray path`` a literal that looks like a path, whatever it is for.
-A ``mention`` is any argument, which counts only if it spells the name of a table that is known."""
+A ``mention`` is any argument, which counts only if it spells a statement, or the name of a known table."""
 
 
 class Join(msgspec.Struct, frozen=True):
@@ -31,7 +31,8 @@ class Choice(msgspec.Struct, frozen=True):
 class Fill(msgspec.Struct, frozen=True):
     """A template, with its arguments by position or by name."""
 
-    style: Literal["format", "percent", "replace", "margin"]
+    style: Literal["format", "percent", "replace", "margin", "split"]
+    """``split`` gives any of its parts between semicolons."""
     template: "Expression"
     arguments: "dict[int | str, Expression]"
 
@@ -79,6 +80,8 @@ class Branch(msgspec.Struct, frozen=True):
 
     arms: "list[list[Step]]"
     repeats: bool = False
+    cut_short: bool = False
+    """Whether the first arm may stop after any step, and the run go on in one of the others."""
 
 
 class Run(msgspec.Struct, frozen=True):

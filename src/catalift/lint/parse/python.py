@@ -10,6 +10,7 @@ _LINE_MAGIC = re.compile(
     r"^([ \t]*)(?:%%?[A-Za-z]|!(?!=)|\w+[ \t]*=[ \t]*[!%]|\?|[\w.]+\?+[ \t\r]*$)(?:\\\r?\n|[^\r\n])*", re.M
 )
 _INDENTED = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\r?\n)*+[ \t]+[^\s#]")
+_TIMER = re.compile(r"%time(?:it)?(?: +-[nrp] *\d+| +-[tcqo]+)*+ +(?=\S)")
 _VISIBLE = re.compile(r"[^\r\n]")
 
 
@@ -26,10 +27,10 @@ def parse(text: str) -> tuple[list[ast.stmt], int]:
 
 
 def _blanked(magic: re.Match[str]) -> str:
-    """As a statement that does nothing and is as long. What %time runs is kept."""
+    """As a statement that does nothing and is as long. What %time and %timeit run is kept."""
     indent, line = magic[1], magic[0][len(magic[1]) :]
-    if line.startswith("%time ") and line[5:].strip():
-        return indent + "0   ;" + line[5:]
+    if timer := _TIMER.match(line):
+        return indent + "0;".ljust(timer.end()) + line[timer.end() :]
     return indent + "0" + _VISIBLE.sub(" ", line[1:])
 
 

@@ -23,7 +23,7 @@ from catalift.lint.parse.program import (
 )
 from catalift.lint.parse.scopes import Scope
 from catalift.lint.parse.sql_references import DEFAULT_CATALOG_SETTINGS, HAS_A_LOCATION
-from catalift.lint.parse.strings import ITEMS, NOT_KNOWN, argument, called, constant, members, value
+from catalift.lint.parse.strings import ITEMS, NOT_KNOWN, argument, called, constant, members, opening, value
 from catalift.lint.parse.templates import OUTSIDE, Piece, Variable
 
 _SESSION = re.compile(r"(?i)(?:\w*_)?(?:j?spark(?:_?session)?|(?:sql|hive)_?(?:context|ctx))")
@@ -56,6 +56,8 @@ _NAME_ARGUMENTS = (
 _SINKS: dict[tuple[str, str], tuple[SinkKind, Access]] = {
     ("session", "sql"): ("sql", "read"),
     ("session", "table"): ("table", "read"),
+    ("session", "tables"): ("schema", "read"),
+    ("session", "tableNames"): ("schema", "read"),
     ("reader", "table"): ("table", "read"),
     ("pyspark", "read_table"): ("table", "read"),
     ("catalog", "setCurrentDatabase"): ("use", "read"),
@@ -96,6 +98,7 @@ METHODS = frozenset({method for _, method in _SINKS} | _TEMPORARY | _MOUNTS | _W
     (
         "forName",
         "forPath",
+        "convertToDelta",
         "writeTo",
         "run",
         "set",
@@ -140,6 +143,8 @@ def kind_of(node: ast.expr, scope: Scope) -> str | None:
             kind = "session"
         elif word in ("getOrCreate", "active", "newSession") and kind in ("builder", "session", "context"):
             kind = "context" if kind == "context" else "session"
+        elif word == "_jcatalog":
+            kind = "catalog"
         elif word in ("fs", "widgets", "notebook"):
             kind = word if kind == "dbutils" else None
         elif word in _BY_ATTRIBUTE and (not is_called or scope.cell.kind == "scala"):
@@ -172,7 +177,7 @@ def read_call(call: ast.Call, scope: Scope) -> None:
         message = f"dbutils.fs.{method}() works with mounts, which Unity Catalog replaces with volumes"
         scope.program.remarks.append(Remark(rules.MOUNT_CALL, scope.span(call.func), message))
     elif first is None:
-        return
+        _read_namesake(call, kind, scope)
     elif method == "using" and (constant(first, scope) or "").lower() != "delta":
         _doubt_the_chain(call, _NOT_DELTA)
     elif method in ("config", "set") and len(call.args) == 2 and constant(first, scope) in DEFAULT_CATALOG_SETTINGS:
@@ -184,10 +189,10 @@ def read_call(call: ast.Call, scope: Scope) -> None:
         _read_sink(call, first, kind, method, doubted)
     elif method in ("sql", "table") and owner is not call.func:
         unknown_calls.read_look_alike(call, owner, scope)
-    elif kind == "delta" and method in ("forName", "forPath"):
-        named = argument(call, 1, *_NAME_ARGUMENTS) or first
+    elif kind == "delta" and method in ("forName", "forPath", "convertToDelta"):
+        named = argument(call, 1, "identifier", *_NAME_ARGUMENTS) or first
         # It is there to merge, update or delete.
-        _sink("table" if method == "forName" else "path", named, scope, "write")
+        _sink("path" if method == "forPath" else "table", named, scope, "write")
     elif method in _TEMPORARY:
         _sink("temporary", first, scope, "write")
     elif method in ("saveAsTable", "insertInto", "writeTo") and kind != "foreign" and owner is not call.func:
@@ -213,8 +218,16 @@ def read_call(call: ast.Call, scope: Scope) -> None:
             scope.program.volatile.add(name)
     elif method in ("expr", "selectExpr", "where", "filter"):
         for given_sql in call.args:
-            if _SQL_IN_AN_EXPRESSION.search(constant(given_sql, scope) or ""):
+            if _SQL_IN_AN_EXPRESSION.search(opening(given_sql, scope)):
                 _sink("sql", given_sql, scope, "read", "the object may not be Spark's")
+    else:
+        _read_namesake(call, kind, scope)
+
+
+def _read_namesake(call: ast.Call, owner: str | None, scope: Scope) -> None:
+    """Users call their own functions ``run``, ``save`` or ``load`` too."""
+    if owner in (None, "other", "module", "parameter"):
+        unknown_calls.read_unknown_call(call, scope)
 
 
 def _read_sink(call: ast.Call, first: ast.expr, owner: str, method: str, scope: Scope) -> None:
@@ -235,18 +248,18 @@ def _read_sink(call: ast.Call, first: ast.expr, owner: str, method: str, scope: 
     if _NOT_FILES.search(options.get("format", "")):
         return
     doubt = vars(call).get("doubt", "")
-    if method == "recoverPartitions" or (kind == "use" and owner == "catalog"):
+    if method in ("recoverPartitions", "tables", "tableNames") or (kind == "use" and owner == "catalog"):
         doubt = "Unity Catalog treats this call differently"
     elif (kind, access) == ("table", "write") and method != "insertInto":
         if "path" in options or (owner == "catalog" and len(call.args) > 1):
             doubt = HAS_A_LOCATION
         elif options.get("format", "delta").lower() != "delta":
             doubt = _NOT_DELTA
-        elif "root" in options and owner == "writer":
+        elif "elsewhere" in options and owner == "writer":
             doubt = "its format and location are set elsewhere"
     elif owner == "catalog" and argument(call, 1, "dbName") and kind == "table" and method != "cacheTable":
-        glue = Piece(".")
-        name = Join((value(argument(call, 1, "dbName"), scope), glue, value(first, scope)))
+        table, schema = value(first, scope), value(argument(call, 1, "dbName"), scope)
+        name = Join((table, Piece("."), schema) if _is_the_jvms(call, scope) else (schema, Piece("."), table))
         scope.steps.append(Sink(kind, name, scope.span(first), access, "this form of the call may not take a catalog"))
         return
     if kind != "path":
@@ -262,21 +275,34 @@ def _read_sink(call: ast.Call, first: ast.expr, owner: str, method: str, scope: 
         _sink("path", call.args[1], scope, "write")
 
 
+def _is_the_jvms(call: ast.Call, scope: Scope) -> bool:
+    """Its catalog takes the schema first, and Python's takes the table first."""
+    links = (node.attr for node in ast.walk(call.func) if isinstance(node, ast.Attribute))
+    return scope.cell.kind == "scala" or any(link.startswith("_j") for link in links)
+
+
 def _options(call: ast.Call, scope: Scope) -> dict[str, str]:
-    """The ``format`` and ``path`` that a chain of calls sets, or ``?``, and the variable that is its ``root``."""
+    """The ``format`` and ``path`` that a chain of calls sets, or ``?``, and ``elsewhere`` if it may set them unseen."""
     found: dict[str, str] = {}
     node: ast.expr = call
     while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        pairs = [(keyword.arg, keyword.value) for keyword in node.keywords]
-        if node.func.attr == "format" and node.args:
+        method, pairs = node.func.attr, [(keyword.arg, keyword.value) for keyword in node.keywords]
+        if method == "format" and node.args:
             pairs.append(("format", node.args[0]))
-        elif node.func.attr == "option" and len(node.args) == 2:
+        elif method == "saveAsTable" and len(node.args) > 1:
+            pairs.append(("format", node.args[1]))
+        elif method == "option" and len(node.args) == 2:
             pairs.append((constant(node.args[0], scope), node.args[1]))
+        elif method == "options" and node.args:
+            pairs.append((None, node.args[0]))
+        elif method == "bucketBy":
+            # Delta has no buckets.
+            pairs.append(("format", node))
         for key, held in pairs:
-            if key in ("format", "path"):
-                found.setdefault(key, constant(held, scope) or "?")
+            if (word := (key or "elsewhere").lower()) in ("format", "path", "elsewhere"):
+                found.setdefault(word, constant(held, scope) or "?")
         node = node.func.value
-    return found | {"root": node.id} if isinstance(node, ast.Name) else found
+    return found | {"elsewhere": node.id} if isinstance(node, ast.Name) else found
 
 
 def is_external(node: ast.expr | None, scope: Scope) -> bool:

@@ -5,6 +5,7 @@ import re
 from catalift.lint.parse.program import Access
 from catalift.lint.parse.sql_names import Reader
 from catalift.lint.parse.sql_references import (
+    HAS_A_LOCATION,
     HIVE_CATALOGS,
     Reference,
 )
@@ -22,6 +23,7 @@ _OTHER_OBJECTS = (
     r"|SELECT|WITH)"
 )
 _GRANTS_DIFFER = "Unity Catalog has other privileges and principals"
+_RENAMES_ELSEWHERE = "Unity Catalog puts a bare new name in the current schema, and not in the table's"
 _NO_PARTITIONS = "Unity Catalog does not keep partitions as Hive does"
 _NOT_HIVES_FORMATS = "Unity Catalog has Hive's formats and sources only in part"
 # The words before a statement's own object, what that is, and why a new name for it is not safe. The first fit wins.
@@ -52,27 +54,46 @@ _HEADS: tuple[tuple[str, str, Access, str], ...] = (
 )  # fmt: skip
 _HEAD = re.compile("|".join(f"({head[0]})" for head in _HEADS))
 _HEAD_WORDS = 24
-_WRAPPER = re.compile(
-    r"(?:EXPLAIN (?:EXTENDED |CODEGEN |COST |FORMATTED )?|BEGIN (?:ATOMIC )?|ELSE "
-    r"|(?:IF|ELSEIF|WHILE) (?:[^(\s]+ )+?(?:THEN|DO) )+"
-)
+_LEADING = word_set("EXPLAIN EXTENDED CODEGEN COST FORMATTED BEGIN ATOMIC ELSE LOOP REPEAT")
+_CONDITIONS = word_set("IF ELSEIF WHILE FOR CASE WHEN")
 _HIVE_UDF = re.compile(r"CREATE (?:OR REPLACE )?(?:TEMPORARY )?FUNCTION (?:IF NOT EXISTS )?\S+ AS ['\"]")
 _WIDGET = re.compile(r"CREATE WIDGET \w+ \S+ DEFAULT ['\"]")
 
 
-def read_head(reader: Reader, first: int = 0) -> int:
-    """Reads the statement's own object, and gives the index of its verb."""
+def verb_index(reader: Reader) -> int:
+    """Past EXPLAIN, and past the labels, blocks and conditions of a script."""
+    words, at = reader.words, 0
+    while True:
+        if words[at + 1] == ":" and (words[at + 2] in _LEADING or words[at + 2] in _CONDITIONS):
+            at += 2
+        if words[at] in _LEADING:
+            at += 1
+        elif words[at] in _CONDITIONS and (end := _condition_end(words, at)):
+            at = end + 1
+        else:
+            return at
+
+
+def _condition_end(words: list[str], start: int) -> int | None:
+    depth = 0
+    for at in range(start + 1, len(words)):
+        depth += (words[at] in ("(", "CASE")) - (words[at] in (")", "END"))
+        if not depth and words[at] in ("THEN", "DO"):
+            return at
+    return None
+
+
+def read_head(reader: Reader, first: int) -> None:
+    """Reads the own object of the statement whose verb is there."""
     found, words = reader.found, reader.words
     if words[first] in ("SELECT", "WITH", "INSERT", "MERGE"):
-        return first
+        return
     head = " ".join([word.replace(" ", "_") for word in words[first : min(reader.count, first + _HEAD_WORDS)]]) + " "
-    if wrapper := _WRAPPER.match(head):
-        first, head = wrapper[0].count(" "), head[wrapper.end() :]
     found.hive_udf = bool(_HIVE_UDF.match(head))
     if _WIDGET.match(head) and (inside := reader.inside(first + 5)):
         found.assigns = ("?" + reader.code[slice(*reader.span(first + 3))].strip("`"), *inside)
     if not (match := _HEAD.match(head)):
-        return first
+        return
     _, kind, access, doubt = _HEADS[(match.lastindex or 0) - 1]
     index = first + match[0].count(" ")
     if kind == "column":
@@ -95,7 +116,8 @@ def read_head(reader: Reader, first: int = 0) -> int:
             found.renames = found.is_whole = True
             if "." in words[index + 3]:
                 reader.name(index + 3, "table", "write")
-    return first
+            elif len(reference.parts) > 1:
+                reference.doubt = _RENAMES_ELSEWHERE
 
 
 def _storage_doubt(reader: Reader, index: int) -> str:
@@ -106,6 +128,8 @@ def _storage_doubt(reader: Reader, index: int) -> str:
         depth += (word == "(") - (word == ")")
         if word == "SELECT":
             break
+        if word[1:-1] == "PATH" and word[0] in "'\"`" and words[at - 1] in ("(", ",") and "OPTIONS" in words[:at]:
+            return HAS_A_LOCATION
         if not depth and (word in _HIVES_STORAGE or (word == "USING" and words[at + 1] != "DELTA")):
             return _NOT_HIVES_FORMATS
     return ""

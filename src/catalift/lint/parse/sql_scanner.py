@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 
 from catalift.lint.parse.program import Access
-from catalift.lint.parse.sql_heads import read_head
+from catalift.lint.parse.sql_heads import read_head, verb_index
 from catalift.lint.parse.sql_names import ENDS_FROM, KEYS, NOT_ALIASES, QUERY_STARTS, Level, Reader
 from catalift.lint.parse.sql_references import (
     DEFAULT_CATALOG_SETTINGS,
@@ -53,6 +53,7 @@ def scan_name(text: str, kind: str, access: Access) -> Statement:
 class _Scanner(Reader):
     nested = -1
     """The parenthesis that stands where a table may."""
+    verb_at = 0
     selects = merges = has_query = False
 
     def run(self) -> Statement:
@@ -63,7 +64,8 @@ class _Scanner(Reader):
             if setting[1] in DEFAULT_CATALOG_SETTINGS:
                 found.references.append(Reference("use catalog", "read", *held, parts_of(self.code, *held)))
             return found
-        first = read_head(self)
+        first = self.verb_at = verb_index(self)
+        read_head(self, first)
         verb = words[first]
         found.dynamic = verb.startswith(HOLE) or verb == "EXECUTE"
         found.understood = verb in _KNOWN
@@ -76,8 +78,11 @@ class _Scanner(Reader):
         if last[0] in "'\"`" and not (is_string(last) or is_name(last)):
             found.understood = False
         if verb not in _WITHOUT_QUERY:
-            self.clauses(max(first + bool(found.references), self.last_name), verb)
-            self.doubt_fields()
+            self.clauses(max(first + bool(found.references), self.last_name), self.count, verb)
+        if first:
+            self.level = Level()
+            self.clauses(0, first, "SELECT")
+        self.doubt_fields()
         if HOLE in words:
             self.unknown_queries(verb)
         return found
@@ -93,10 +98,10 @@ class _Scanner(Reader):
                     Reference("table", "read", *self.span(index), parts_of(self.code, *self.span(index)))
                 )
 
-    def clauses(self, first: int, verb: str) -> None:
+    def clauses(self, first: int, stop: int, verb: str) -> None:
         found, words, level = self.found, self.words, self.level
         outer: list[tuple[Level, int]] = []
-        for index in [index for index, word in enumerate(words) if word in KEYS and index >= first]:
+        for index in [index for index, word in enumerate(words[first:stop], first) if word in KEYS]:
             word = words[index]
             if word == ",":
                 if level.listing == 1 or (level.listing and "." in words[index + 1] and words[index + 2] != "("):
@@ -175,7 +180,7 @@ class _Scanner(Reader):
                 index + 1 + (after == "TABLE"), "dataset" if verb == "APPLY" else "table", "write"
             ):
                 reference.takes_alias &= self.merges
-        elif word == "UPDATE" and top and after != "SET" and before in (";", ")", "THEN", "BEGIN", "EXPLAIN", "DO"):
+        elif word == "UPDATE" and top and after != "SET" and (index == self.verb_at or before in (")", "BEGIN")):
             self.name(index + 1, "table", "write")
         elif word == "USING" and top and self.merges:
             self.merges = False

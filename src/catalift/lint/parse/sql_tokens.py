@@ -24,6 +24,10 @@ _BOUNDARY = re.compile(
 _COMMENT_EDGE = re.compile(r"/\*(?!\+)|\*/")
 is_name = re.compile(rf"(?![rR]['\"]|\d+(?:\.\d*)?\Z){_NAME}\Z").match
 is_string = re.compile(rf"(?:{_STRING})\Z", re.S).match
+STATEMENT = re.compile(
+    r"(?i)(?:\s++|--[^\n]*+)*+(?:SELECT|WITH|INSERT|MERGE|UPDATE|DELETE|CREATE|DROP|ALTER|TRUNCATE|OPTIMIZE|USE)\s"
+)
+"""How a text starts that is likely to be SQL."""
 _PARTS = re.compile(_PART)
 _NOT_BLANK = re.compile(r"[^\r\n]")
 

@@ -17,6 +17,7 @@ from catalift.lint.parse.program import (
     Previous,
     Sink,
     Step,
+    flattened,
 )
 from catalift.lint.parse.scopes import Scope
 from catalift.lint.parse.strings import NOT_KNOWN, argument, called, value
@@ -33,6 +34,8 @@ class Walker:
     def __init__(self) -> None:
         self._functions: list[tuple[_Function, Scope, str]] = []
         """Each with the scope around it, and its class."""
+        self._jumps = False
+        """Whether the innermost loop has a break or a continue."""
 
     def finish(self) -> None:
         for function, outer, owner in self._functions:
@@ -93,9 +96,9 @@ class Walker:
             case ast.For() | ast.AsyncFor() | ast.While():
                 self._loop(node, scope)
             case ast.Try() | ast.TryStar():
-                arms = [self._arm([*node.body, *node.orelse], scope)]
-                scope.steps.append(Branch([*arms, *(self._arm(handler.body, scope) for handler in node.handlers)]))
-                self.block(node.finalbody, scope)
+                self._try(node, scope)
+            case ast.Break() | ast.Continue():
+                self._jumps = True
             case ast.Match():
                 walk([node.subject], scope)
                 for found in (found for case in node.cases for found in ast.walk(case.pattern)):
@@ -129,9 +132,19 @@ class Walker:
         else:
             walk([node.iter], scope)
             each(node.target, node.iter, body)
+        outer, self._jumps = self._jumps, False
         self.block(node.body, body)
-        scope.steps.append(Branch([body.steps, []], repeats=True))
+        scope.steps.append(Branch([body.steps, []], repeats=True, cut_short=self._jumps))
+        self._jumps = outer
         self.block(node.orelse, scope)
+
+    def _try(self, node: ast.Try | ast.TryStar, scope: Scope) -> None:
+        arms = [self._arm([*node.body, *node.orelse], scope)]
+        arms += (self._arm(handler.body, scope) for handler in node.handlers)
+        last = self._arm(node.finalbody, scope)
+        if not node.handlers and any(type(step) is Sink for step in flattened(last)):
+            arms.append([])
+        scope.steps += Branch(arms, cut_short=len(arms) > 1), *last
 
     def _define(self, node: _Function, scope: Scope) -> None:
         walk([*node.decorator_list, *node.args.defaults], scope)

@@ -35,6 +35,16 @@ def constant(node: ast.expr | None, scope: Scope) -> str | None:
     return None
 
 
+def opening(node: ast.expr, scope: Scope) -> str:
+    """The source of the literal that a text starts with, if it does."""
+    while type(node) is ast.BinOp or type(node) is ast.Call:
+        node = node.left if isinstance(node, ast.BinOp) else getattr(node.func, "value", node.func)
+    if type(node) is ast.JoinedStr or (type(node) is ast.Constant and type(node.value) is str):
+        span = scope.span(node)
+        return scope.cell.text[span.start : span.end]
+    return ""
+
+
 def argument(call: ast.Call, index: int, *names: str) -> ast.expr | None:
     if index < len(call.args):
         return call.args[index]
@@ -140,6 +150,9 @@ def items(node: ast.expr, scope: Scope) -> Expression:
     """What a loop over it gives."""
     if isinstance(node, ast.Name):
         return Variable(scope.name(node.id) + ITEMS, scope.span(node))
+    match node:
+        case ast.Call(func=ast.Attribute(value=script, attr="split"), args=[ast.Constant(value=";")]):
+            return Fill("split", value(script, scope), {})
     listed = {} if isinstance(node, ast.Dict) else members(node, scope)
     return Choice(tuple(listed.values())) if listed else NOT_KNOWN
 

@@ -8,17 +8,24 @@ import re
 
 from catalift.lint.parse.program import Access, Sink, SinkKind
 from catalift.lint.parse.scopes import Scope
-from catalift.lint.parse.strings import NOT_KNOWN, argument, called, value
+from catalift.lint.parse.sql_tokens import STATEMENT
+from catalift.lint.parse.strings import NOT_KNOWN, argument, called, opening, value
 
 _LIKE_A_SESSION = re.compile(r"(?i)\w*sess(?:ion)?|_?ss?")
 _BY_NAME: dict[str, Access] = {"to_table": "write", "mergeInto": "write", "FeatureLookup": "read"}
+_BY_NAME |= dict.fromkeys(("clone", "cloneAtVersion", "cloneAtTimestamp"), "write")
 _FEATURE_STORE: dict[str, Access] = dict.fromkeys(("create_table", "write_table", "drop_table"), "write")
 _FEATURE_STORE |= {"read_table": "read", "get_table": "read"}
+_PIPELINES: dict[str, Access] = dict.fromkeys(("read", "read_stream", "readStream"), "read")
+_HOLDS_A_STATEMENT = re.compile(r"(?i)sql|query|qry|statement|stmt|ddl|\Aq\Z").search
+_OTHER_DATABASE = re.compile(
+    r"(?i)\A_?(?:cur|cursor|con|conn|connection|cnxn|engine)\.|read_sql|postgres|mysql|oracle|mssql|sql_?server"
+).search
 _HOLDS_A_NAME = re.compile(r"(?i:table|tbl|target|source|src|tgt|dest|name)|\A[A-Z_]+\Z").search
 _TWO_PARTS = re.compile(r"""[fs]?["'][\w`{}$]+\.[\w`{}$]+["']""").fullmatch
 _ONLY_TEXT = re.compile(
     r"(?i)jdbc|snowflake|print|assert|error|exception|(?:\A|_)log|\A(?:debug|info|warn|warning|format|append|add|get"
-    r"|exit|join|replace|options|alias|select|col|lit|withColumn|queryName|appName)\Z"
+    r"|exit|join|replace|options?|config|set|extend|alias|select|col|lit|withColumn|queryName|appName)\Z"
 ).search
 
 
@@ -38,11 +45,13 @@ def read_unknown_call(call: ast.Call, scope: Scope) -> None:
     method = called(call.func)
     owner = called(call.func.value) if isinstance(call.func, ast.Attribute) else method
     access = _BY_NAME.get(method) or (_FEATURE_STORE.get(method) if owner in ("fs", "fe") else None)
-    if access and (name := argument(call, 0, "name", "table", "table_name")):
+    access = access or (_PIPELINES.get(method) if owner == "dlt" else None)
+    if access and (name := argument(call, method.startswith("cloneAt"), "name", "table", "table_name", "target")):
         _hand_over("table", name, call, access, scope)
         return
     for given in call.args + [keyword.value for keyword in call.keywords] if call.keywords else call.args:
-        if _may_be_a_name(given, scope) and not _is_explained(method, owner, scope):
+        is_sql = _may_be_sql(given, scope) and not _OTHER_DATABASE(f"{owner}.{method}")
+        if (is_sql or _may_be_a_name(given, scope)) and not _is_explained(method, owner, scope):
             _hand_over("mention", given, call, "write", scope)
 
 
@@ -64,6 +73,14 @@ def _may_be_a_name(node: ast.expr, scope: Scope) -> bool:
         span = scope.span(node)
         return bool(_TWO_PARTS(scope.cell.text, span.start, span.end))
     return False
+
+
+def _may_be_sql(node: ast.expr, scope: Scope) -> bool:
+    if type(node) is ast.Name:
+        return bool(_HOLDS_A_STATEMENT(node.id))
+    if type(node) is ast.Constant:
+        return type(node.value) is str and bool(STATEMENT.match(node.value))
+    return bool(STATEMENT.match(opening(node, scope).lstrip("fFrRs").lstrip("\"'\\")))
 
 
 def _hand_over(kind: SinkKind, given: ast.expr, call: ast.Call, access: Access, scope: Scope) -> None:
