@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from catalift.assess.rules.objects import findings_of
 from catalift.model.objects import Column
 from catalift.sources.decoder import decode_relation
 from catalift.sources.formats import HIVE_FORMATS
@@ -135,3 +136,14 @@ def test_a_sum_needs_every_partition():
 )
 def test_what_makes_no_sense_is_a_problem(parameters, fields, problem):
     assert problem in decode(parameters, **fields).problem
+
+
+@pytest.mark.parametrize("provider", [{PROVIDER: "parquet"}, {}])
+def test_a_collated_column_does_not_pass_for_plain_text(provider):
+    text = {"name": "s", "type": "string", "metadata": {"__COLLATIONS": {"s": "spark.UTF8_LCASE"}}}
+    fields = [{"name": "id", "type": "integer"}, text, {"name": "n", "type": {"type": "struct", "fields": [text]}}]
+    stored = [ID, Column("s", "string"), Column("n", "struct<s:string>")]
+    table = decode({SCHEMA: json.dumps({"type": "struct", "fields": fields}), **provider}, columns=stored)
+    kinds = ["int", "string collate UTF8_LCASE", "struct<s:string> collate UTF8_LCASE"]
+    assert [column.type for column in table.columns] == kinds
+    assert findings_of(table)[0].code == "column-type"

@@ -89,3 +89,9 @@ def test_partition_values(value, kind, text):
 def test_a_partition_value_of_the_wrong_type(value, kind):
     with pytest.raises(CataliftError, match=f"p={value} is not a valid"):
         partition_text(value, Column("p", kind))
+
+
+def test_a_registered_partition_is_read_though_its_folder_has_a_hidden_name(estate):
+    estate.partitioned("db.t", {"a": [1], "b._COPYING_": [2]}, managed=False)
+    assert estate.migrate().verified[0].strategy == "convert"
+    assert estate.ids("db.t") == [1, 2]

@@ -1,8 +1,11 @@
 """The columns that Spark reads, out of the two schemas that a table may carry: Spark's and Hive's."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from catalift.model import types
 from catalift.model.errors import CataliftError
@@ -16,6 +19,7 @@ _DUMMY = [Column("col", "array<string>")]
 # Avro has no integer narrower than an int.
 _SMALL_INTEGER = re.compile(r"(?:^|(?<=[<,:]))(?:tiny|small)int(?=$|[>,]| COMMENT)")
 _OLD_FILES_DEFAULT = re.compile(r'"EXISTS_DEFAULT"\s*:\s*"(?!NULL"|CAST\(NULL AS )', re.I)
+_COLLATION = re.compile(r'"__COLLATIONS": \{".*?": "\w+\.(\w+)')
 
 Layout = tuple[tuple[Column, ...], tuple[str, ...]]
 """All the columns in order, and the names of those that partition the table."""
@@ -39,7 +43,8 @@ def delta_layout(table: StoredTable) -> Layout:
 
 def data_source_layout(table: StoredTable) -> Layout:
     """Spark never looks at Hive's columns here. They stand in only where Spark would infer a schema from files."""
-    return _spark_layout(table) or _hive_layout(table)
+    spark = _spark_layout(table)
+    return _collated(spark, table) if spark else _hive_layout(table)
 
 
 def serde_layout(table: StoredTable, format: str) -> Layout:
@@ -49,7 +54,7 @@ def serde_layout(table: StoredTable, format: str) -> Layout:
     respected = any(
         k.lower() == "respectsparkschema" and v.lower() == "true" for k, v in table.serde_parameters.items()
     )
-    return spark if spark and (respected or _alike(spark[0], hive[0])) else hive
+    return _collated(spark, table) if spark and (respected or _alike(spark[0], hive[0])) else hive
 
 
 def fills_old_files(table: StoredTable) -> bool:
@@ -89,6 +94,16 @@ def _spark_layout(table: StoredTable) -> Layout | None:
     if missing := [name for name in names if name not in by_name]:
         raise CataliftError(f"its metadata is corrupt: the partition column {missing[0]} is not in its schema")
     return _layout([column for column in columns if column.name not in names], [by_name[name] for name in names])
+
+
+def _collated(layout: Layout, table: StoredTable) -> Layout:
+    """Spark keeps collations beside the types. Here they join them, so that no column passes for plain text."""
+    schema = _schema_json(table.parameters) or ""
+    if "__COLLATIONS" not in schema:
+        return layout
+    found = {field["name"]: _COLLATION.search(json.dumps(field)) for field in json.loads(schema)["fields"]}
+    columns = (replace(c, type=f"{c.type} collate {match[1]}") if (match := found[c.name]) else c for c in layout[0])
+    return tuple(columns), layout[1]
 
 
 def _hive_layout(table: StoredTable) -> Layout:

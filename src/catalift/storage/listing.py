@@ -147,7 +147,9 @@ def _registered(table: Table, root: Folder) -> tuple[_Groups, str | None]:
     elsewhere = []
     for partition in table.partitions or ():
         inside = locations.is_within(partition.location, root.location)
-        spelt = root.partition_of(partition.location) if inside else None
+        # Spark reads a registered partition even from a folder that it would otherwise pass over.
+        listed = inside and root.skipped.isdisjoint(partition.location[len(root.location) :].split("/"))
+        spelt = root.partition_of(partition.location) if listed else None
         if spelt is None or list(spelt.items()) != list(zip(columns, partition.values, strict=True)):
             elsewhere.append(partition.location)
     outside = [location for location in elsewhere if location not in root.files]
