@@ -4,8 +4,11 @@ import pytest
 
 from catalift.model.errors import CataliftError
 from catalift.model.objects import Column, Partition
+from catalift.sources.formats import HIVE_FORMATS
 from catalift.storage.listing import list_table, partition_text
 from tests.support import ID, url, write_parquet
+
+SERDE = HIVE_FORMATS["parquet"].serde
 
 
 def names(table):
@@ -27,14 +30,28 @@ def test_options_that_pick_files(estate):
     assert names(table) == ["deep/a.pq"]
 
 
-def test_a_streaming_sink_holds_only_its_committed_files(estate):
-    table, folder = estate.table("db.t"), estate.folder("db.t")
-    write_parquet(folder / "uncommitted.parquet", {"id": [9]})
+def commit(folder, path):
     (folder / "_spark_metadata").mkdir()
-    (folder / "_spark_metadata/0").write_text(
-        "v1\n" + json.dumps({"path": url(folder / "part-0.parquet"), "action": "add"})
-    )
+    (folder / "_spark_metadata/0").write_text("v1\n" + json.dumps({"path": url(folder / path), "action": "add"}))
+
+
+@pytest.mark.parametrize("serde", [None, SERDE])
+def test_a_streaming_sink_holds_only_its_committed_files(estate, serde):
+    table, folder = estate.table("db.t", serde=serde), estate.folder("db.t")
+    write_parquet(folder / "uncommitted.parquet", {"id": [9]})
+    commit(folder, "part-0.parquet")
     assert names(table) == ["part-0.parquet"]
+
+
+@pytest.mark.parametrize(
+    ("stray", "strategy", "ids"), [(None, "point", [1]), ("day=a", "convert", [1, 9]), ("day=b", "convert", [1])]
+)
+def test_a_hive_table_on_a_sink_goes_by_its_partitions(estate, stray, strategy, ids):
+    estate.partitioned("db.t", {"a": [1]}, serde=SERDE, managed=False)
+    commit(estate.folder("db.t"), "day=a/part-0.parquet")
+    if stray:
+        write_parquet(estate.folder("db.t") / stray / "uncommitted.parquet", {"id": [9]})
+    assert (estate.migrate().verified[0].strategy, estate.ids("db.t")) == (strategy, ids)
 
 
 @pytest.mark.parametrize(

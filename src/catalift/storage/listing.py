@@ -117,12 +117,15 @@ def list_table(table: Table) -> tuple[Snapshot, str | None]:
     root = open_folder(table.location, may_be_empty=not has_had_files)
     options = {key.lower(): value for key, value in table.options.items()} if table.serde is None else {}
     partition_columns = table.partition_columns
-    if _SINK_LOG in root.skipped and table.serde is None:
+    is_sink = _SINK_LOG in root.skipped
+    if heeds_log := is_sink and _heeds_sink_log(table):
         committed = _sink_files(f"{root.location}/{_SINK_LOG}")
         for found in root.files.values():
             found[:] = [file for file in found if file.name in committed]
-    if table.partitions is not None and _SINK_LOG not in root.skipped:
+    if table.partitions is not None and not heeds_log:
         groups, mismatch = _registered(table, root)
+        if is_sink and not mismatch and _has_uncommitted(root):
+            mismatch = "has files that its stream has not committed, which a reader of its folder leaves out"
     elif options.get("recursivefilelookup", "").lower() == "true":
         groups, mismatch = [((), found) for found in root.files.values()], None
     else:
@@ -177,6 +180,16 @@ def _discovered(table: Table, root: Folder) -> tuple[tuple[str, ...], _Groups]:
             "Move the stray files, or register the table again with its partitions",
         )
     return tuple(names[key] for key in keys), [(tuple(v.values()), root.files[folder]) for folder, v in spelt.items()]
+
+
+def _heeds_sink_log(table: Table) -> bool:
+    """Spark reads Hive's Parquet and ORC as a folder of its own, unless the table has partitions to go by."""
+    return table.serde is None or (table.format in ("parquet", "orc") and not table.partition_columns)
+
+
+def _has_uncommitted(root: Folder) -> bool:
+    committed = _sink_files(f"{root.location}/{_SINK_LOG}")
+    return any(file.name not in committed for found in root.files.values() for file in found)
 
 
 def _sink_files(log: str) -> set[str]:
