@@ -8,10 +8,13 @@ import sys
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
+from msgspec.structs import replace
 
 from catalift.model.catalog import Entry
 from catalift.model.names import FullName
 from catalift.model.objects import Table
+from catalift.storage import delta_log
+from catalift.storage.delta_actions import Line
 from tests.apply.test_faults import DYING
 from tests.support import ID, catalift, contents, url, view, write_parquet
 
@@ -70,6 +73,7 @@ def test_a_view_that_stays_keeps_what_it_reads(migrated):
         ),
         (lambda e: write_parquet(e.copy_of("db.cloned") / "theirs.parquet", {"id": [9]}), "did not write"),
         (lambda e: shutil.rmtree(e.folder("db.cloned")), "all that is left"),
+        (lambda e: next(e.folder("db.cloned").glob("*.parquet")).unlink(), "all that is left"),
         (lambda e: (e.drop("db.cloned"), e.migration().assess()), "all that is left"),
         (
             lambda e: (
@@ -133,3 +137,23 @@ def test_the_folders_of_schemas_go_unless_they_hold_something_else(estate, their
     for place in storage, estate.target:
         left = sorted(str(path.relative_to(place)) for path in place.rglob("*"))
         assert left == (["main", "main/db", *theirs] if theirs else [])
+
+
+def test_the_copy_of_a_table_that_has_been_truncated_stays(estate):
+    estate.partitioned("db.t", {"a": [1]})
+    estate.migrate()
+    (estate.folder("db.t") / "day=a/part-0.parquet").unlink()
+    (estate.folder("db.t") / "_SUCCESS").write_text("{}")
+    assert "all that is left" in estate.migration().rollback().failed[0].reason
+    assert estate.ids("db.t") == [1]
+
+
+def test_a_source_whose_rows_all_lie_outside_its_folder_is_not_gone(estate):
+    estate.partitioned("db.t", {"a": [1]}, location=url(estate.root / "lake/bare"))
+    (estate.root / "lake/bare").mkdir()
+    base = delta_log.read(estate.delta("db.base").location)
+    adds = [Line(add=replace(add, path=f"{base.location}/{add.path}")) for add in base.adds]
+    shallow = estate.table("db.shallow", (), format="delta")
+    delta_log.append(shallow.location, 0, [Line(protocol=base.protocol), Line(meta_data=base.metadata), *adds])
+    assert estate.migrate().ok
+    assert names(estate.migration().rollback().verified) == ["db.base", "db.shallow", "db.t"]

@@ -29,7 +29,7 @@ class EntryRemoval:
     def _check_source(self) -> None:
         """The inventory may be older than the moment that someone dropped the source."""
         source, log = self._step.copied_from, delta_log.find(self._step.copy or "")
-        if source and log and log.adds and not removal.holds_data(source):
+        if source and log and log.adds and not any(map(removal.holds_data, (source, *self._step.also_from))):
             raise CataliftError(
                 f"its source's files in {locations.for_user(source)} are gone, so its copy is all that is left",
                 BY_HAND,

@@ -116,6 +116,8 @@ class DropEntry(BaseStep, frozen=True, kw_only=True, tag="drop"):
     """The folder of its copy, which goes with it."""
     copied_from: str | None = None
     """Set for every copy, and empty where its source has no files."""
+    also_from: tuple[str, ...] = ()
+    """The folders of the source's partitions that lie elsewhere."""
     marked: FullName | None = None
     """The source, where the target is one that can mark it as upgraded."""
 

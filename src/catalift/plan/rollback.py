@@ -11,6 +11,7 @@ from catalift.model.catalog import Held, Holdings, seal_of
 from catalift.model.graphs import reached
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
+from catalift.model.objects import Table
 from catalift.model.plans import Rollback
 from catalift.model.status import ObjectStatus
 from catalift.model.steps import BY_HAND, DropCatalog, DropEntry, DropLocation, DropSchema, DropUnmarked, Undo
@@ -36,7 +37,8 @@ def plan_rollback(
     ``kept`` has the reason and the fix for each object that must stay for some other cause.
     """
     holdings = to.holdings or Holdings()
-    made = {undo.target: undo for undo in undos if isinstance(undo, _Drop)}
+    tables = {table.key.lower(): table for table in inventory.tables}
+    made = {undo.target: _with_partitions(undo, tables) for undo in undos if isinstance(undo, _Drop)}
     graph = with_parents(holdings)
     readers: dict[FullName, list[FullName]] = defaultdict(list)
     for name, held in graph.items():
@@ -57,6 +59,12 @@ def plan_rollback(
     statuses = (_status(made[name], refusals.get(name), to) for name in sorted(chosen))
     steps = with_revokes([*drops, *_containers(undos, drops, holdings, to.rules.is_databricks)], undos, chosen)
     return Rollback(inventory.source, to.address, None, inventory.snapshot, tuple(statuses), (), steps)
+
+
+def _with_partitions(drop: _Drop, tables: Mapping[str, Table]) -> _Drop:
+    if isinstance(drop, DropEntry) and drop.copy and (table := tables.get(drop.key)):
+        return replace(drop, also_from=tuple(table.places[1:]))
+    return drop
 
 
 _Refusal = tuple[str, str]
