@@ -62,6 +62,15 @@ def test_files_that_run_one_another_are_checked_once(forking, monkeypatch):
     assert sorted(entry.path for entry in checked) == sorted(files)
 
 
+@pytest.mark.parametrize(("groups", "started"), [(3, 3), (4, 4), (5, 5), (6, 3), (30, 3)])
+def test_no_process_is_left_with_more_than_a_cores_share(groups, started, forking, monkeypatch):
+    counts, run = [], batches.in_processes
+    monkeypatch.setattr(batches, "in_processes", lambda work, n, kind: counts.append(n) or run(work, n, kind))
+    files = {f"{n}.sql": "TABLE s.t" for n in range(groups)}
+    assert len(forking(files).lint(map(Entry, files)).findings) == groups
+    assert counts == [started]
+
+
 @pytest.mark.parametrize(
     ("end", "raised"), [(lambda: 1 / 0, ZeroDivisionError), (lambda: os._exit(9), FatalError)], ids=["error", "death"]
 )

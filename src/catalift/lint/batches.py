@@ -1,10 +1,11 @@
 """Shares entries out among processes, keeping together those that run or import the same files."""
 
 import heapq
+import itertools
 import posixpath
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from catalift.lint.context import Entry
 from catalift.lint.flow.library import Library
@@ -15,6 +16,10 @@ MIN_BYTES = 200_000
 _RUNS = re.compile(rb"""run(?<=[%.]run)\b(?:[\s("',]|\\[rn"]|(?:#|--|//) MAGIC)*+([^"'\\\r\n$]{1,300})""")
 _IMPORTS = re.compile(rb"import ([\w., ]{1,200})")
 _FROM = re.compile(rb"from ([\w.]{1,200}) import")
+_SLACK = 1.1
+"""How much later than it need a process may end, before one more is worth its start."""
+_Sized: TypeAlias = tuple[int, list[int]]
+"""Some entries' bytes, and their indexes."""
 _Outcome = TypeVar("_Outcome")
 
 
@@ -33,17 +38,18 @@ def in_batches(
         return [work(library, entries, alone)]
     stems = {_stem(entry.path) for entry in entries}
     links = [{_stem(entry.path), *_mentioned(text, stems)} for entry, text in zip(entries, data, strict=True)]
-    batches = _packed(_connected(links), [len(text) for text in data], processes)
+    groups = sorted(((sum(len(data[index]) for index in group), group) for group in _connected(links)), reverse=True)
+    batches = _balanced(groups, processes)
 
     def batch(index: int, gather: Gather) -> _Outcome:
         return work(library, [entries[i] for i in sorted(batches[index])], gather)
 
     while True:
         outcomes = in_processes(batch, len(batches), kind)
-        if len(groups := _connected(map(reached, outcomes))) == len(batches):
+        if len(joined := _connected(map(reached, outcomes))) == len(batches):
             return outcomes
         # A link that only running the code reveals joins its batches after all.
-        batches = [[i for index in group for i in batches[index]] for group in groups]
+        batches = [[i for index in group for i in batches[index]] for group in joined]
 
 
 def _stem(path: str) -> str:
@@ -79,11 +85,18 @@ def _connected(keys: Iterable[Iterable[Hashable]]) -> list[list[int]]:
     return list(groups.values())
 
 
-def _packed(groups: list[list[int]], sizes: list[int], count: int) -> list[list[int]]:
+def _balanced(groups: list[_Sized], cores: int) -> list[list[int]]:
+    """Three equal groups end sooner on two cores as three processes, among which the system shares the cores out."""
+    enough = _SLACK * max(sum(size for size, _ in groups) / cores, groups[0][0])
+    packings = (_packed(groups, count) for count in itertools.count(cores))
+    return [batch for _, batch in next(batches for batches in packings if max(batches)[0] <= enough) if batch]
+
+
+def _packed(groups: list[_Sized], count: int) -> list[_Sized]:
     """Each in turn, from the largest, goes to the batch that holds least, so that the processes end together."""
-    batches: list[tuple[int, list[int]]] = [(0, []) for _ in range(count)]
-    for size, group in sorted(((sum(sizes[index] for index in group), group) for group in groups), reverse=True):
+    batches: list[_Sized] = [(0, []) for _ in range(count)]
+    for size, group in groups:
         held, batch = batches[0]
         batch += group
         heapq.heapreplace(batches, (held + size, batch))
-    return [batch for _, batch in batches if batch]
+    return batches
