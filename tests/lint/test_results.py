@@ -162,3 +162,9 @@ def test_every_rule_has_its_section():
     page = (Path(__file__).parents[2] / "docs" / "lint-rules.md").read_text()
     sections = re.findall(r"^## (UC\d+)\n\n`([\w-]+)`, a (\w+)\. (.*)\.$", page, re.M)
     assert sections == [tuple(rule) for rule in RULES.values()]
+
+
+def test_a_file_whose_own_code_would_change_the_new_catalog_is_left_alone():
+    files = {"n.py": 'spark.sql("SELECT * FROM sales_main.orders".replace("main", "dev"))'}
+    fixes = linter_of(files).fix([Entry("n.py", Context(names=PREFIX))])
+    assert (fixes.files, fixes.refused) == ((), {"n.py": "its own code would change the new name, as replace() does"})

@@ -79,10 +79,20 @@ def _faults(
         if len(trace.visits) == len(new_trace.visits):
             pairs.update(zip(trace.visits, new_trace.visits, strict=True))
     changed = {file.path for file in files}
+    meant = {catalog for trace in before for catalog in trace.context.names.catalogs}
     for visit, new_visit in pairs:
         if visit.sink.kind in ("statement", "sql") and _is_broken(visit, new_visit):
-            written = {piece.cell.source.path for piece in visit.layout.pieces if piece.cell}
-            yield from ((path, "its SQL would no longer parse") for path in written & changed)
+            why = "its SQL would no longer parse"
+        elif (gained := _catalogs(new_visit) - meant) and gained - _catalogs(visit):
+            why = "its own code would change the new name, as replace() does"
+        else:
+            continue
+        written = {piece.cell.source.path for piece in visit.layout.pieces if piece.cell}
+        yield from ((path, why) for path in written & changed)
+
+
+def _catalogs(visit: Visit) -> set[str]:
+    return {reference.parts[0].word for reference in visit.statement.references if len(reference.parts) == 3}
 
 
 def _is_broken(old: Visit, new: Visit) -> bool:

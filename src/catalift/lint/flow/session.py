@@ -36,6 +36,7 @@ MAX_WORK = 30_000_000
 _MAX_PLACES = 8
 PIECE_WORK = 15
 """As many characters as cost what one piece does."""
+_USE = re.compile(r"(?i)USE\s++(?:(CATALOG)\s++|(?:SCHEMA|DATABASE)\s++)?(\S++)")
 _TWO_PARTS = re.compile(r"`?\w++`?\.`?\w++`?")
 _OPERAND = re.compile(r"""\s*(?:'([^'\\]*)'|"([^"\\]*)"|:(\w+)|([^|]++))\s*(?:\|\||\Z)""")
 
@@ -81,9 +82,9 @@ class Session:
         self.spend(len(layout.text) + len(layout.pieces) * PIECE_WORK)
         for part, statement in found:
             self.trace.mentions.append(Visit(sink, part, statement, self.places, self.blind))
-            if (use := next(iter(statement.references), None)) and use.kind.startswith("use"):
+            if use := _USE.fullmatch(part.text):
                 # The function may run it.
-                far, why = use.kind == "use catalog" or len(use.parts) > 1, f"{sink.callee}() may choose another schema"
+                far, why = bool(use[1]) or "." in use[2], f"{sink.callee}() may choose another schema"
                 self.go({place._replace(unsure=place.unsure or far, guess=why): None for place in self.places})
 
     def named(self, sink: Sink, text: Text, kind: str, access: Access, doubt: str = "") -> Visit:

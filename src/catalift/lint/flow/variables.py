@@ -175,7 +175,7 @@ class Variables:
             said = (Piece(self.context.variables[variable.label]),)
             held = either([tuple([said if plain(text) == HOLE else text for text in held])])
         if name in self.volatile:
-            held = guessed(held, f"a function assigns {variable.label}")
+            held = guessed(held, f"other code assigns {variable.label}")
         return through(held, variable)
 
     def _parameter(self, name: str, *, setting: bool) -> Value:

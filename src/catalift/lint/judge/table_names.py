@@ -41,8 +41,12 @@ def unknown_statement(visit: Visit) -> Verdict:
     return verdict
 
 
-def _outermost(visit: Visit) -> Iterator[object]:
-    return (piece.via[-1] if piece.via else (piece.cell, piece.at) for piece in visit.layout.pieces)
+def _is_followed(mention: Visit, passage: Passage, is_sql: bool) -> bool:
+    """Whether the argument reaches Spark there. A statement that does so by another way is judged there too."""
+    pieces = mention.layout.pieces
+    if is_sql and passage.origins.issuperset((piece.cell, piece.at) for piece in pieces if piece.cell and piece.text):
+        return True
+    return not passage.origins.isdisjoint(piece.via[-1] if piece.via else (piece.cell, piece.at) for piece in pieces)
 
 
 class Namer:
@@ -84,8 +88,9 @@ class Namer:
         """
         passages = self.trace.passages
         for visit in self.trace.mentions:
-            if all(passage.origins.isdisjoint(_outermost(visit)) for passage in passages):
-                may_run = STATEMENT.match(visit.layout.text) and any(passage.is_dynamic for passage in passages)
+            is_sql = bool(STATEMENT.match(visit.layout.text))
+            if not any(_is_followed(visit, passage, is_sql) for passage in passages):
+                may_run = is_sql and any(passage.is_dynamic for passage in passages)
                 for verdict in self.verdicts(visit):
                     if (
                         (may_run and verdict.code == rules.HIVE_TABLE)

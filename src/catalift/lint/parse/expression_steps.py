@@ -74,6 +74,11 @@ def assign(target: ast.expr, given: ast.expr | None, scope: Scope) -> None:
         walk(ast.iter_child_nodes(target), scope)
         if isinstance(target, ast.Subscript) and _is_a_namespace(target.value):
             _overwrite(scope)
+        match target:
+            case ast.Subscript(value=ast.Name(id=owner)) if scope.name(owner) in scope.program.members:
+                spark_calls.add_an_item(owner, scope)
+            case ast.Attribute(value=ast.Name(id=owner)) if scope.kind(owner) == "module":
+                scope.program.volatile.add(target.attr)
         if name := getattr(value(target, scope), "name", ""):
             scope.steps.append(Assign(name, Guess(value(given, scope), _MAY_CHANGE)))
             if scope.suffix and scope.suffix not in name:

@@ -138,7 +138,7 @@ class Program:
     reads: Counter[str] = field(default_factory=Counter)
     """How often each variable is read, other than to be printed."""
     volatile: set[str] = field(default_factory=set)
-    """The variables that a function assigns."""
+    """The variables that a function assigns, and those of a module that the file assigns."""
     overwrites: bool = False
     """Whether a function holds an `Overwrite`."""
     scopes: int = 0

@@ -212,16 +212,20 @@ def read_call(call: ast.Call, scope: Scope) -> None:
             held = value(argument(call, 1, "defaultValue", "value"), scope)
             steps.append(Assign("?$"[kind == "conf"] + name, held))
     elif method in _GROWS and isinstance(owner, ast.Name) and scope.name(owner.id) in scope.program.members:
-        name = scope.name(owner.id) + ITEMS
-        steps.append(Assign(name, Choice((Previous(name), NOT_KNOWN))))
-        if scope.suffix and not name.endswith(scope.suffix + ITEMS):
-            scope.program.volatile.add(name)
+        add_an_item(owner.id, scope)
     elif method in ("expr", "selectExpr", "where", "filter"):
         for given_sql in call.args:
             if _SQL_IN_AN_EXPRESSION.search(opening(given_sql, scope)):
                 _sink("sql", given_sql, scope, "read", "the object may not be Spark's")
     else:
         _read_namesake(call, kind, scope)
+
+
+def add_an_item(owner: str, scope: Scope) -> None:
+    name = scope.name(owner) + ITEMS
+    scope.steps.append(Assign(name, Choice((Previous(name), NOT_KNOWN))))
+    if scope.suffix and not name.endswith(scope.suffix + ITEMS):
+        scope.program.volatile.add(name)
 
 
 def _read_namesake(call: ast.Call, owner: str | None, scope: Scope) -> None:
