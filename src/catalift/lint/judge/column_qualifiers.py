@@ -20,6 +20,7 @@ from catalift.sql.splice import Edit
 
 _DOUBT = "columns may be qualified by its old name"
 _DOTTED = re.compile(r"(?<![\w`])(?:`?\w++`?\.)++(?=[\w*`])")
+_STARTS_A_STRING = re.compile(rf"""(?<=["']){_DOTTED.pattern}""")
 
 
 class _Mentions(NamedTuple):
@@ -55,9 +56,9 @@ def _mentions(visit: Visit) -> _Mentions:
 
 
 @lru_cache(maxsize=4)
-def _qualifiers_in(source: Source) -> set[Words]:
+def _qualifiers_in(source: Source, dotted: re.Pattern[str]) -> set[Words]:
     """The first one and two words of every dotted name that goes on after them, in strings and code alike."""
-    chains = (tuple(chain.replace("`", "").lower().split(".")[:-1]) for chain in _DOTTED.findall(source.text))
+    chains = (tuple(chain.replace("`", "").lower().split(".")[:-1]) for chain in dotted.findall(source.text))
     return {chain[:length] for chain in chains for length in (1, 2)}
 
 
@@ -68,13 +69,13 @@ def follow_columns(verdict: Verdict) -> None:
         return
     kept = tuple(word.lower() for word in new[1:])
     renamed = kept[1] != table
-    if visit.sink.kind not in ("statement", "sql"):
-        # Those of a DataFrame are in other strings, which are not followed.
-        broken = {(table,)} if renamed else set[Words]()
-        if kept != verdict.hive and (broken | {verdict.hive}) & _qualifiers_in(visit.sink.span.cell.source):
+    is_sql = visit.sink.kind in ("statement", "sql")
+    if visit.sink.kind != "statement" and kept != verdict.hive and not (is_sql and reference.aliased):
+        # Those of a DataFrame are in other strings, which are not followed. A query's own are dealt with below.
+        broken = {(table,), verdict.hive} if renamed else {verdict.hive}
+        if broken & _qualifiers_in(visit.sink.span.cell.source, _STARTS_A_STRING if is_sql else _DOTTED):
             verdict.lower(Level.UNSAFE, _DOUBT)
-        return
-    if reference.aliased or (kept == verdict.hive and not visit.statement.names_hive):
+    if not is_sql or reference.aliased or (kept == verdict.hive and not visit.statement.names_hive):
         return
     found = _mentions(visit)
     columns = [column for column in found.columns.get(verdict.hive, ()) if kept != verdict.hive or column[1] == 3]
