@@ -157,3 +157,19 @@ def test_a_source_whose_rows_all_lie_outside_its_folder_is_not_gone(estate):
     delta_log.append(shallow.location, 0, [Line(protocol=base.protocol), Line(meta_data=base.metadata), *adds])
     assert estate.migrate().ok
     assert names(estate.migration().rollback().verified) == ["db.base", "db.shallow", "db.t"]
+
+
+def test_a_copy_that_two_targets_share_goes_with_the_last_of_them(estate):
+    estate.table("db.t")
+    storage = estate.root / "storage"
+    rehearsal, real = (estate.migration(target=estate.root / name, storage=storage) for name in ("rehearsal", "real"))
+    for migration in rehearsal, real:
+        migration.assess()
+        assert migration.apply(migration.plan("main")).verified
+    rollback = rehearsal.plan_rollback()
+    assert rollback.objects[0].reason == "its files stay"
+    assert rehearsal.apply(rollback).ok
+    assert real.sql("SELECT count(*) FROM main.db.t", on="target").values == [(3,)]
+    real.plan("main")
+    assert real.rollback().ok
+    assert contents(storage) == {}

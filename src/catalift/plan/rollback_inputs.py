@@ -9,7 +9,7 @@ from catalift.plan.code_rollback import FixedCode
 from catalift.plan.globs import refuse_catalogs, refuse_no_match
 from catalift.plan.rollback import plan_rollback
 from catalift.plan.survey import read_for_rollback
-from catalift.plan.users_of_files import places_in_use
+from catalift.plan.users_of_files import places_in_use, sparing_shared
 from catalift.sources import Source
 from catalift.state import objects, snapshots, undos
 from catalift.targets import Target
@@ -24,7 +24,7 @@ def rollback_for(
         known = [*objects.statuses(db, source), *(outcome.status for outcome in outcomes)]
         refuse_catalogs(selection, known)
         refuse_no_match(selection, known)
-    recorded = undos.recorded(db, source, target.address)
+    recorded = sparing_shared(db, target.address, undos.recorded(db, source, target.address))
     code = FixedCode(source, recorded, selection)
     if code_only:
         return code.alone(target.address)

@@ -4,13 +4,16 @@ import logging
 import sqlite3
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from catalift.model.errors import CataliftError
 from catalift.model.names import HIVE_CATALOG, Selection
 from catalift.model.objects import HiveObject, Table, Volume
 from catalift.model.steps import DropEntry, DropUnmarked, Undo
 from catalift.sources import Source
-from catalift.state import places
+from catalift.state import objects, places, undos
 from catalift.state.last_seen import last_seen
+from catalift.state.memory import recall_each
 from catalift.storage import files
 from catalift.storage.mounts import resolved
 
@@ -28,6 +31,19 @@ def places_in_use(db: sqlite3.Connection, source: Source, recorded: list[Undo]) 
         )
         return list(_places(last_seen(db)))
     return now + list(_places(last_seen(db, but=source.address)))
+
+
+def sparing_shared(db: sqlite3.Connection, target: str, recorded: list[Undo]) -> list[Undo]:
+    """Targets that were given one storage register the same copies, whose files then go with the last entry."""
+    sources = filter(None, (memory.source for memory in recall_each(db)))
+    ends = {(source, other) for source in sources for other, _ in objects.outcomes_everywhere(db, source)}
+    shared = {copy_of(undo) for source, other in ends if other != target for undo in undos.recorded(db, source, other)}
+    return [
+        replace(undo, copy=None, copied_from=None)
+        if isinstance(undo, DropEntry) and undo.copy and undo.copy in shared
+        else undo
+        for undo in recorded
+    ]
 
 
 def copy_of(undo: Undo) -> str | None:
