@@ -205,4 +205,5 @@ def test_the_commands_show_who_loses_what_and_ask_before_changing_only_access(es
     assert "Who loses access:\n  staff  SELECT on db.pay\n" in asked.out
     (loss,) = catalift("plan", "--state", estate.state, "--json").json["access"]["lost"]
     assert (loss["principal"], loss["privilege"], loss["objects"]) == ("staff", "SELECT", ["db.pay"])
+    assert "2 changes of access: 2 grants." in asked.out
     assert catalift("apply", "--state", estate.state, "--yes", "--json").json["access_steps"] == 2

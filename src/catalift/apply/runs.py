@@ -10,6 +10,7 @@ from catalift.apply.actions import action_for
 from catalift.apply.left_over import failed_schemas, left_over
 from catalift.apply.scheduler import Scheduler
 from catalift.apply.workshop import Workshop
+from catalift.model.access_work import access_work
 from catalift.model.plans import Plan
 from catalift.model.results import Result
 from catalift.model.status import ObjectStatus, State
@@ -50,7 +51,8 @@ def run(
     )
     blocked = *having("blocked"), *plan.blocked
     journal.end("failed" if failed else "done")
-    seconds, granted = time.monotonic() - started, sum(status.state == "verified" for status in access)
+    seconds, read_back = time.monotonic() - started, {status.name for status in access if status.state == "verified"}
+    changes = list(access_work(step for step in plan.steps if step.id in read_back))
     return Result(
         journal.run,
         plan.source,
@@ -59,6 +61,6 @@ def run(
         having("verified"),
         failed,
         blocked,
-        granted,
+        len(changes),
         left_over(plan, journal),
     )

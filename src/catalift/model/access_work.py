@@ -6,7 +6,7 @@ from catalift.model.steps import GrantAccess, RevokeAccess, SetOwner, Step
 
 
 def access_work(steps: Iterable[Step]) -> Iterator[tuple[str, str, str, str]]:
-    """The verb, the asset, the principal and the privileges."""
+    """The verb, the asset, the principal and the privileges. Each counts as one change of access."""
     for step in steps:
         if isinstance(step, GrantAccess | RevokeAccess):
             verb = "grant" if isinstance(step, GrantAccess) else "revoke"

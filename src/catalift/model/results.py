@@ -36,7 +36,7 @@ class Result(msgspec.Struct, frozen=True):
     blocked: tuple[ObjectStatus, ...]
     """By the plan, or by something that failed."""
     access_steps: int = 0
-    """How many changes of grants and owners were read back. Those that failed are in ``failed``."""
+    """How many changes of access were read back, as the plan counts them. Those that failed are in ``failed``."""
     left_over: tuple[ObjectStatus, ...] | None = None
     """After a catalog's copy: what the source has and the target lacks."""
 

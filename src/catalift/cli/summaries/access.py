@@ -1,38 +1,24 @@
 """What a plan does to access, laid out for a person to take in."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from catalift.cli.screen import Screen
 from catalift.model.access_work import access_work
 from catalift.model.permissions import AccessChange
 from catalift.model.plans import Plan
-from catalift.model.steps import GrantAccess, RevokeAccess, SetOwner
 from catalift.model.text import count, some
 
 _LISTED = 12
 
 
-def _work(plan: Plan) -> list[tuple[str, int]]:
-    """How many grants, revokes and changes of owner the plan has."""
-    grants = revokes = owners = 0
-    for step in plan.steps:
-        if isinstance(step, GrantAccess):
-            grants += sum(map(len, step.grants.values()))
-        elif isinstance(step, RevokeAccess):
-            revokes += sum(map(len, step.grants.values())) + bool(step.owner)
-        elif isinstance(step, SetOwner):
-            owners += 1
-    return [(noun, number) for noun, number in (("revoke", revokes), ("grant", grants), ("owner", owners)) if number]
-
-
 def show_access(screen: Screen, plan: Plan, everything: bool) -> None:
-    if work := _work(plan):
+    if work := list(access_work(plan.steps)):
         screen.line()
-        counts = ", ".join(count(number, noun) for noun, number in work)
-        screen.line(f"Access: {counts}." + ("" if everything else " --all lists them."))
+        kinds = ", ".join(count(number, verb) for verb, number in Counter(verb for verb, *_ in work).items())
+        screen.line(f"{count(len(work), 'change')} of access: {kinds}." + ("" if everything else " --all lists them."))
         if everything:
-            screen.table(access_work(plan.steps))
+            screen.table(work)
     report = plan.access
     for title, changes in (
         ("Who gains access:", report.gained),

@@ -42,13 +42,13 @@ def page(facts: Facts) -> Page:
             alarm("Gain access", gains, link=Link("access-changes", "Change", "gains"), note="users and groups"),
             alarm("Lose access", loses, "warn", Link("access-changes", "Change", "loses"), "users and groups"),
             Figure("Have dormant grants", dormant, note="users and groups"),
-            Figure("Steps in the last plan", sum(len(plan.access_work) for plan in planned), note="grants and owners"),
+            Figure("Changes of access", sum(len(plan.access_work) for plan in planned), note="in the last plan"),
         ],
         charts=bars("Privileges gained and lost", amounts) if gains + loses > 1 else [],
         listings=[
             *across(spaces, "access-changes", "Who gains and loses access", _CHANGES, _changes, note),
             *found,
-            *across(spaces, "grants", "Grants and owners in the last plan", _WORK, _work),
+            *across(spaces, "grants", "Changes of access in the last plan", _WORK, _work),
         ],
         note="As of the last plan, and for the objects that it covers.",
     )
