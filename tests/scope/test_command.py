@@ -5,6 +5,7 @@ import csv
 import openpyxl
 import pytest
 
+from catalift.assess.scope.overrides import read_overrides
 from catalift.model.code import CodeFile, CodeSurvey
 from catalift.model.estate import Job
 from catalift.model.lineage import Use
@@ -217,3 +218,8 @@ def test_the_report_tells_what_goes_stale_and_numbers_each_wave(scope, estate):
     shown = waves_page.page(facts.read(estate.state))
     assert {figure.label: figure.value for figure in shown.figures}["Going stale in Hive"] == 1
     assert shown.lists[0].points[-1].title == "Wave 7: report"
+
+
+def test_an_override_finds_a_name_however_its_accents_are_saved(tmp_path):
+    (tmp_path / "wishes.csv").write_text("name,action\nCafe\u0301 load,pin\n", encoding="utf-8")
+    assert list(read_overrides(tmp_path / "wishes.csv", {"7": "Caf\u00e9 load"})) == ["7"]

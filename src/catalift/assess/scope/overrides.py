@@ -1,6 +1,7 @@
 """The user's file of jobs to pin, move and exclude."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,7 +33,7 @@ def read_overrides(path: Path, names: Mapping[str, str]) -> dict[str, Override]:
     """By job id. ``names`` has the name of each job that is known."""
     by_name = defaultdict(list)
     for job, name in names.items():
-        by_name[name.strip().lower()].append(job)
+        by_name[_folded(name)].append(job)
     overrides: dict[str, Override] = {}
     for row in read_sheet(path, ("job_id", "name", "action", "wave", "reason"), required=("action",)):
         try:
@@ -44,6 +45,11 @@ def read_overrides(path: Path, names: Mapping[str, str]) -> dict[str, Override]:
     return overrides
 
 
+def _folded(name: str) -> str:
+    """A Mac may save an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name.strip().lower())
+
+
 def _job(row: Row, names: Mapping[str, str], by_name: Mapping[str, list[str]]) -> str:
     typed, name = row.cells["job_id"], row.cells["name"]
     if typed:
@@ -52,7 +58,7 @@ def _job(row: Row, names: Mapping[str, str], by_name: Mapping[str, list[str]]) -
         return job
     if not name:
         raise CataliftError("it names no job", "Give a job_id or a name")
-    if len(jobs := by_name.get(name.lower(), [])) > 1:
+    if len(jobs := by_name.get(_folded(name), [])) > 1:
         raise CataliftError(f"several jobs are named {name}", f"Give a job_id: {some(sorted(jobs), 10)}")
     if not jobs:
         raise CataliftError(f"no job is named {name}", suggest(name, names.values()))
