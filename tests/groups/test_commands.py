@@ -3,9 +3,15 @@
 import pytest
 
 from catalift import CataliftError, GroupSettings, Migration
+from catalift.model.access import Principal
+from catalift.model.groups import Pair
+from catalift.model.inventory import Inventory
+from catalift.model.names import Selection
 from catalift.model.steps import CreateView, GrantAccess
+from catalift.plan.groups.tables import with_account_grants
 from catalift.sql.membership import tested_groups as groups_tested_in
 from catalift.sql.membership import with_account_groups
+from tests.access.world import rules
 from tests.databricks.warehouse import Result
 from tests.groups.world import ANN, BOB, CAT, DAN, furnish
 from tests.support import catalift
@@ -128,3 +134,21 @@ def test_tables_get_the_account_groups_grants(alone, tmp_path):
         migration.plan("main")
     migration.assess("regrouped", only="grants,groups")
     assert not [step for step in migration.plan("main").steps if "acc-" in str(getattr(step, "grants", ""))]
+
+
+@pytest.mark.parametrize(
+    ("groups", "typed", "grantee"),
+    [
+        ({"eng": True}, "ENG", "acc-eng"),
+        ({"ucx-renamed-eng": True, "acc-eng": False}, "Eng", "acc-eng"),
+        ({"eng": False}, "eng", "acc-eng"),
+        ({"ucx-renamed-eng": True, "acc-eng": False, "eng": True}, "eng", "eng"),
+        ({"acc-eng": False, "eng": False}, "eng", "eng"),
+    ],
+    ids=["before", "after", "a role in Hive", "a new local group", "another account group"],
+)
+def test_the_account_group_gets_the_grants_of_its_partner_and_of_no_namesake(groups, typed, grantee):
+    principals = tuple(Principal(name, "group", is_local) for name, is_local in groups.items())
+    inventory = Inventory("source", 1, Selection(), (), (), (), (), tuple(rules(f"{typed} SELECT db")), (), principals)
+    pair = Pair("1", "eng", "migrated", "acc-eng", "ucx-renamed-eng")
+    assert [grant.principal for grant in with_account_grants(inventory, [pair]).grants] == [grantee]

@@ -1,7 +1,7 @@
 """What migrated groups mean for a plan of tables."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -23,22 +23,35 @@ def account_names(pairs: Sequence[Pair]) -> dict[str, str]:
 
 def with_account_grants(inventory: Inventory, pairs: Sequence[Pair]) -> Inventory:
     """As if the snapshot were taken after the migration, whenever it was. A DENY stays on the local group too."""
-    accounts = account_names(pairs)
+    accounts = {name.lower(): account for name, account in account_names(pairs).items()}
     if not accounts or inventory.is_unity:
         return inventory
-    known = {principal.name: principal for principal in inventory.principals}
-    done = {pair.name: pair for pair in pairs if pair.name in accounts}
-    backups = {name: pair.backup or name for name, pair in done.items() if name in known and known[name].local}
-    principals = {}
+    known = {principal.name.lower(): principal for principal in inventory.principals}
+    done = {pair.name.lower(): pair for pair in pairs if pair.is_done and pair.name.lower() in accounts}
+    principals = {
+        p.account.lower(): Principal(p.account, "group", False, p.account_members) for p in done.values() if p.account
+    }
+    backups = {}
+    for name in done.keys() & known.keys():
+        pair = done[name]
+        later = [pair.backup or pair.closed, pair.closed, *([] if known[name].local else [accounts[name]])]
+        if any(one.lower() in known for one in later):
+            # The snapshot is from after the rename, so the name is another group's, whose grants are its own.
+            del accounts[name]
+        elif known[name].local:
+            backups[name] = pair.backup or pair.name
     for principal in inventory.principals:
-        name, members = backups.get(principal.name, principal.name), principal.members
-        members = members and tuple(backups.get(member, member) for member in members)
-        principals[name] = replace(principal, name=name, members=members)
-    for name, pair in done.items():
-        principals.setdefault(accounts[name], Principal(accounts[name], "group", False, pair.account_members))
-    grants = [replace(grant, principal=accounts.get(grant.principal, grant.principal)) for grant in inventory.grants]
-    grants += [replace(g, principal=backups.get(g.principal, g.principal)) for g in inventory.grants if g.denied]
+        name, members = _called(principal.name, backups), principal.members
+        members = members and tuple(_called(member, backups) for member in members)
+        principals[name.lower()] = replace(principal, name=name, members=members)
+    grants = [replace(grant, principal=_called(grant.principal, accounts)) for grant in inventory.grants]
+    grants += [replace(g, principal=_called(g.principal, backups)) for g in inventory.grants if g.denied]
     return replace(inventory, grants=tuple(dict.fromkeys(grants)), principals=tuple(principals.values()))
+
+
+def _called(name: str, names: Mapping[str, str]) -> str:
+    """Rules name a group in any letter case."""
+    return names.get(name.lower(), name)
 
 
 def membership_losses(drafts: Iterable[Draft]) -> Iterator[Loss]:
