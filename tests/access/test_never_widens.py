@@ -154,6 +154,8 @@ def test_nobody_gains_access_at_any_moment_of_any_run(seed):
         if not choices and not theirs:
             assert not beyond_the_source(world, people, open_now(world, people) - open_at_first)
         world.objects += [table(TABLES[-1])] * (turn == 0)
+        if seed % 4 == 1:
+            world.mapping = World(mapping=random_mapping(dice)).mapping
         kept = [grant for grant in world.grants if grant.action != "OWN" and dice.random() < 0.8]
         world.grants = kept + [g for g in random_rules(dice, tidy=False) if g.action == "OWN" or dice.random() < 0.3]
 

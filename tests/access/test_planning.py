@@ -282,3 +282,38 @@ def test_a_table_is_not_replaced_while_a_grant_on_it_is_being_revoked():
     world.grants = rules("ann@x USAGE sales")
     (replacing,) = (step for step in world.plan().steps if step.id == "main.sales.pay")
     assert "revoke on table main.sales.pay" in replacing.after
+
+
+def test_a_table_that_the_mapping_has_left_behind_loses_what_the_source_revokes():
+    people = [ANALYSTS, INTERNS]
+    world = World("sales.t", grants=rules(*READ_SALES, "bo@x OWN sales.t", "bo@x USAGE sales"), principals=people)
+    world.migrate()
+    before, world.mapping = world.held(), World(mapping={"sales.t": "prod.sales.t"}).mapping
+    world.migrate()
+    assert before == world.held()
+    world.grants = rules(*READ_SALES, "interns DENIED_SELECT sales.t", "cy@x USAGE sales", "cy@x OWN sales.t")
+    world.migrate()
+    assert world.held() == ENTRY
+    assert not world.plan().steps
+
+
+def test_the_owner_of_a_table_that_has_left_the_source_lets_nobody_into_a_merged_schema():
+    grants = rules("users USAGE a", "analysts OWN a.t")
+    mapping = {"a.t": "main.all.a_t", "a.u": "main.all.a_u", "b.t": "main.all.b_t"}
+    world = World(*mapping, grants=grants, principals=[ANALYSTS, INTERNS], mapping=mapping)
+    world.migrate()
+    del world.objects[0]
+    world.grants = rules("users USAGE a", "ann@x SELECT b.t")
+    world.migrate()
+    assert "analysts USE SCHEMA main.all" in world.held()
+    assert "ann@x SELECT main.all.b_t" not in world.held()
+
+
+@pytest.mark.parametrize(
+    "typed", ["Ann Lee <ann@x>", "ann@x ian@x", "'ann@x'", "mailto:ann@x", "ann@x\u200b", "ann@x."]
+)
+def test_a_deny_to_an_address_that_is_not_plain_still_holds(typed):
+    grants = [*rules(*READ_SALES), Grant.of(typed, "DENIED_SELECT", on("sales.t"))]
+    world = World("sales.t", grants=grants, principals=[ANALYSTS, INTERNS])
+    assert list(lost(world.migrate())) == ["analysts SELECT sales.t"]
+    assert world.held() == ENTRY

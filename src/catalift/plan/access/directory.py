@@ -12,7 +12,8 @@ from catalift.model.access import EVERYONE, Principal
 from catalift.model.graphs import reached
 
 ALL_USERS = frozenset({EVERYONE, "account users"})
-_ACCOUNT = re.compile(r".+@.+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# A DENY to "Ann <ann@x>", or to two addresses in one cell, must not pass for one to a user whom no group holds.
+_ACCOUNT = re.compile(r"\w[\w.'+%#&=-]*@[\w.-]*\w|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Directory:

@@ -23,6 +23,7 @@ from catalift.plan.access import reasons
 from catalift.plan.access.directory import is_account
 from catalift.plan.access.judge import SYSTEM_USERS
 from catalift.plan.access.standing import Standing, asset_of
+from catalift.plan.access.subjects import earlier_homes
 from catalift.plan.catalog_copy import schemas_of
 from catalift.plan.naming import Naming
 from catalift.state import snapshots, undos
@@ -83,9 +84,10 @@ def _made(recorded: list[Undo]) -> frozenset[str]:
 def _assets(holdings: Holdings, inventory: Inventory, naming: Naming, choices: Choices) -> list[Asset]:
     """The catalogs that the plan uses, all their schemas, and all that is in the schemas that it uses."""
     selected = (item for item in inventory.movable if choices.selection.has(item.schema, item.name))
-    used = {name[:2] for item in selected if (name := naming.of_object(item.schema, item.name))}
+    used = earlier_homes(inventory, choices.selection, holdings)
+    used |= {name[:2] for item in selected if (name := naming.of_object(item.schema, item.name))}
     used |= {(catalog, schema) for catalog, schema, _ in schemas_of(inventory, choices, naming)}
-    catalogs = {catalog for catalog, _ in used} & holdings.catalogs
+    catalogs = {name[0] for name in used} & holdings.catalogs
     return [
         *(Asset("catalog", (catalog,)) for catalog in catalogs),
         *(Asset("schema", schema) for schema in holdings.schemas if schema[0] in catalogs),

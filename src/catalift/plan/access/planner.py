@@ -59,9 +59,10 @@ class AccessPlanner:
         """All the plan's steps: those that are ``making`` things, and those for access around them."""
         if not (self._rules.exists or self._standing.given or self._choices.owner or self._rules.has_owners):
             return tuple(making), AccessReport(snapshot=self._inventory.newest)
-        sites = find_sites(drafts, self._inventory, naming, self._holdings, self._rules)
+        sites = find_sites(drafts, self._inventory, self._choices.selection, naming, self._holdings, self._rules)
+        used = [site for site in sites if not site.is_left]
         if not self._standing.enforced:
-            for subject in (subject for site in sites for subject in site.subjects if self._rules.exists):
+            for subject in (subject for site in used for subject in site.subjects if self._rules.exists):
                 self._ledger.gain(EVERYONE, SELECT, subject.source, reasons.NOT_ENFORCED)
             return tuple(making), self._ledger.report(self._inventory.newest, needs_enforcing=False)
         ours = self._standing.made | {step.id for step in making}
@@ -72,19 +73,24 @@ class AccessPlanner:
         for catalog, inside in catalogs.items():
             self._settle_catalog(catalog, schemas[catalog], ours, views)
             if self._rules.exists:
-                self._note_gains(catalog, inside)
+                self._note_gains(catalog, [site for site in inside if not site.is_left])
         views.check_catalogs()
-        self._note_untranslated(sites)
+        self._note_untranslated(used)
         report = self._ledger.report(self._inventory.newest, needs_enforcing=self._guarded)
-        return with_access(making, self._wishes.wanted(), self._standing), report
+        live = {site.asset.parts[:depth] for site in used for depth in (1, 2)}
+        wanted = {
+            asset: wished if asset.parts[:2] in live else self._standing.still_given(asset, wished)
+            for asset, wished in self._wishes.wanted().items()
+        }
+        return with_access(making, wanted, self._standing), report
 
     def _settle_schemas(self, catalog: Asset, sites: list[Site], ours: frozenset[str]) -> list[SchemaAccess]:
         self._wishes.cover(catalog)
         schemas = []
         for site in sites:
             whole = all(map(self._inventory.selection.has_all, site.sources))
-            made = str(site.asset) in ours
-            schemas.append(SchemaAccess(site, self._judge, self._wishes, self._ledger, ours=made, whole=whole))
+            made, ledger = str(site.asset) in ours, Ledger(self._people) if site.is_left else self._ledger
+            schemas.append(SchemaAccess(site, self._judge, self._wishes, ledger, ours=made, whole=whole))
             schemas[-1].settle()
         return schemas
 

@@ -79,7 +79,9 @@ class SchemaAccess:
             holders = {who for action in (SELECT, MODIFY, *_CREATING) for who in self._rules.holders(action, schema)}
             holders |= self._rules.users_of(schema)
             for subject in subjects:
-                holders.update(*(self._own_holders(subject, action) for action in (SELECT, MODIFY, OWN)))
+                holders.update(
+                    *(self._own_holders(subject, action) for action in (SELECT, MODIFY)), self._owners_of(subject)
+                )
             entrants |= {w for w in holders if self._rules.may_use(w, schema) and not self._judge.ungrantable(w)}
         return entrants
 
@@ -190,12 +192,17 @@ class SchemaAccess:
                     self._ledger.lose(who, action, source, reasons.NEEDS_SELECT, readers)
         return self._wishes.grantees(asset)
 
+    def _is_owner_told(self, subject: Subject) -> bool:
+        return subject.state == "present" or (subject.state == "unseen" and self._rules.names_owners)
+
+    def _owners_of(self, subject: Subject) -> set[str]:
+        if not self._is_owner_told(subject) and (given := self._standing.given.get(subject.asset)) and given.owner:
+            return {self._people.key(given.owner)}
+        return self._rules.own_holders(OWN, subject.source)
+
     def _settle_owner_of(self, subject: Subject) -> set[str]:
         """Returns the owners who cannot stay so. Where there are rules, they get plain grants in its place."""
-        owners, source = self._rules.own_holders(OWN, subject.source), subject.source
-        is_told = subject.state == "present" or (subject.state == "unseen" and self._rules.names_owners)
-        if not is_told and (given := self._standing.given.get(subject.asset)) and given.owner:
-            owners = {self._people.key(given.owner)}
+        owners, source = self._owners_of(subject), subject.source
         claims = {
             who: _first(self._judge.refusal(who, action, subject, source) for action in privileges_of(subject))
             or self._intrusion(who, schema_of(source))
@@ -205,7 +212,7 @@ class SchemaAccess:
         chosen = self._wishes.chosen_owner
         if chosen and self._rules.exists and self._judge.exceeds(chosen, OWNERSHIP, subject):
             self._ledger.gain(chosen, OWN, source, reasons.CHOSEN_OWNER)
-        return deposed if self._rules.exists and is_told else set()
+        return deposed if self._rules.exists and self._is_owner_told(subject) else set()
 
     def _grant_use(self, needs: dict[Securable, set[str]]) -> None:
         """To those who have USAGE, and to those who have it only through a group that cannot be granted to."""

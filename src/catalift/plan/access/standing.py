@@ -36,6 +36,12 @@ class Standing(msgspec.Struct, frozen=True):
             return is_same(given.owner, who)
         return not without_grants({who: (privilege,)}, given.grants)
 
+    def still_given(self, asset: Asset, wanted: Permissions) -> Permissions:
+        """As much of what is wanted as needs nothing to be given."""
+        found = self.permissions.get(asset, Permissions())
+        owner = wanted.owner if is_same(wanted.owner, found.owner) else None
+        return Permissions(owner, without_grants(wanted.grants, without_grants(wanted.grants, found.grants)))
+
     def foreign(self, asset: Asset, *, ours: bool = False) -> Iterator[tuple[str, str]]:
         """Each principal and privilege that others gave. On an asset that is ``ours``, its creator is no other."""
         found, given = self.permissions.get(asset), self.given.get(asset)

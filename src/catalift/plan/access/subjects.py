@@ -9,7 +9,7 @@ from typing import Literal
 from catalift.model.access import OWN, Securable
 from catalift.model.catalog import Holdings
 from catalift.model.inventory import Inventory
-from catalift.model.names import FullName
+from catalift.model.names import FullName, Selection
 from catalift.model.permissions import Asset
 from catalift.plan.access.rulebook import Rulebook
 from catalift.plan.access.standing import asset_of
@@ -38,6 +38,8 @@ class Site:
     """What it holds that this source's migration did not make."""
     sources: set[str] = field(default_factory=set)
     """The source schemas with anything that is named into it, whether or not this plan takes that."""
+    is_left: bool = False
+    """Whether the plan takes nothing there any more, as after a change of the mapping. It only loses grants."""
 
 
 def subject_of(draft: Draft) -> Subject:
@@ -46,12 +48,21 @@ def subject_of(draft: Draft) -> Subject:
     return Subject(asset, Securable.of(draft.source), parents=draft.parents)
 
 
+def earlier_homes(inventory: Inventory, selection: Selection, holdings: Holdings) -> set[tuple[str, ...]]:
+    """The schemas to which something has been migrated that is selected, and that the source still has."""
+    keys = {item.key for item in inventory.movable if selection.has(item.schema, item.name)}
+    origins = ((name, held.origin) for name, held in holdings.entries.items() if held.origin and held.name == name)
+    return {name[:2] for name, origin in origins if origin.key in keys and origin.is_from(inventory.source)}
+
+
 def find_sites(
-    drafts: list[Draft], inventory: Inventory, naming: Naming, holdings: Holdings, rules: Rulebook
+    drafts: list[Draft], inventory: Inventory, selection: Selection, naming: Naming, holdings: Holdings, rules: Rulebook
 ) -> list[Site]:
     """The schemas that hold something selected. All that was migrated there counts, as it shares their grants."""
     subjects = {draft.target: subject_of(draft) for draft in drafts if draft.target and (draft.goes or draft.held)}
-    sites = {name[:2]: Site(Asset("schema", name[:2])) for name in sorted(subjects)}
+    used = {name[:2] for name in subjects}
+    homes = sorted(earlier_homes(inventory, selection, holdings).union(used))
+    sites = {home: Site(Asset("schema", home), is_left=home not in used) for home in homes}
     present = {draft.key for draft in drafts}
     for name, held in holdings.entries.items():
         if name in subjects:
