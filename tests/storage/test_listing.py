@@ -112,3 +112,38 @@ def test_a_registered_partition_is_read_though_its_folder_has_a_hidden_name(esta
     estate.partitioned("db.t", {"a": [1], "b._COPYING_": [2]}, managed=False)
     assert estate.migrate().verified[0].strategy == "convert"
     assert estate.ids("db.t") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("folders", "days"),
+    [
+        (["day=a/run1", "day=b"], ["a", "b"]),
+        (["2020/day=a", "2020/day=b"], ["a", "b"]),
+        (["day=a", "."], ["a"]),
+        (["day=a", "HIVE_DEFAULT_LIST_BUCKETING_DIR_NAME"], None),
+        (["2020/day=a", "2021/day=a"], None),
+    ],
+)
+def test_partitions_are_found_among_plain_folders_as_spark_finds_them(estate, folders, days):
+    table = estate.table("db.t", (), columns=(*ID, Column("day", "string")))
+    for folder in folders:
+        write_parquet(estate.folder("db.t") / folder / "part-0.parquet", {"id": [1]})
+    if days:
+        assert [file.partition[0] for file in list_table(table)[0].files] == days
+    else:
+        with pytest.raises(CataliftError, match="do not match its partition columns"):
+            list_table(table)
+
+
+@pytest.mark.parametrize("place", ["unpartitioned", "inside", "elsewhere"])
+def test_rows_in_a_subfolder_of_a_serde_table_are_not_left_out(estate, place):
+    text = {"format": "text", "serde": HIVE_FORMATS["text"].serde}
+    folder = estate.folder("db.t") / ("day=a" if place == "inside" else "")
+    if place == "unpartitioned":
+        table = estate.table("db.t", **text)
+    else:
+        moved = {"location": estate.table("db.bare", ()).location} if place == "elsewhere" else {}
+        table = estate.partitioned("db.t", {}, partitions=(Partition(("a",), url(folder)),), **text | moved)
+    write_parquet(folder / "HIVE_UNION_SUBDIR_1/000000_0", {"id": [1]})
+    with pytest.raises(CataliftError, match=r"subfolder .*HIVE_UNION_SUBDIR_1"):
+        list_table(table)

@@ -5,6 +5,7 @@ import decimal
 import fnmatch
 import re
 from collections import defaultdict
+from collections.abc import Container, Iterable
 
 import msgspec
 
@@ -23,6 +24,11 @@ _DATABRICKS_WRITE = re.compile(r"-tid-(\d+)-")
 
 def is_hidden(name: str) -> bool:
     return (name.startswith("_") and "=" not in name) or name.startswith(".") or name.endswith("._COPYING_")
+
+
+def is_read_by_serde(table: Table) -> bool:
+    """Spark has readers of its own for Hive's Parquet and ORC."""
+    return table.serde is not None and table.format not in ("parquet", "orc")
 
 
 class Folder:
@@ -49,14 +55,14 @@ class Folder:
             self.skipped.add(name)
         return not is_hidden(name)
 
-    def files_beyond(self, folder: str) -> list[File]:
-        """Those of a partition's folder that this one's listing did not give."""
+    def files_beyond(self, folder: str) -> dict[str, list[File]]:
+        """The ``files`` of a partition's folder that this one's listing did not give."""
         try:
-            return Folder(folder).files.get(folder, [])
+            return Folder(folder).files
         except FileNotFoundError as error:
             # Spark reads a missing folder as empty, but outside the table it may as well be a missing mount.
             if locations.is_within(folder, self.location) or _has_neighbours(folder):
-                return []
+                return {}
             raise CataliftError(
                 f"the folder of a partition, {locations.for_user(folder)}, does not exist",
                 "Check that its storage is there and readable, or drop the partition",
@@ -156,11 +162,14 @@ def _registered(table: Table, root: Folder) -> tuple[_Groups, str | None]:
         if spelt is None or list(spelt.items()) != list(zip(columns, partition.values, strict=True)):
             elsewhere.append(partition.location)
     outside = [location for location in elsewhere if location not in root.files]
-    found = root.files | dict(zip(outside, files.spread(root.files_beyond, outside, outside), strict=True))
+    found = dict(root.files)
+    for beyond in files.spread(root.files_beyond, outside, outside):
+        found |= beyond
+    registered = {partition.location for partition in table.partitions or ()}
+    _refuse_subfolders(table, registered, found)
     groups: _Groups = [(partition.values, found.get(partition.location, [])) for partition in table.partitions or ()]
     if elsewhere:
         return groups, f"has {text.count(len(elsewhere), 'partition')} stored elsewhere"
-    registered = {partition.location for partition in table.partitions or ()}
     if stray := next((folder for folder in root.files if folder not in registered), None):
         where = stray[len(root.location) + 1 :] or "its top folder"
         return groups, f"has files that belong to no partition, in {where}"
@@ -169,12 +178,15 @@ def _registered(table: Table, root: Folder) -> tuple[_Groups, str | None]:
 
 def _discovered(table: Table, root: Folder) -> tuple[tuple[str, ...], _Groups]:
     """Spark finds partitions by their folders' names, even where the table declares none."""
-    spelt = {folder: values for folder in root.files if (values := root.partition_of(folder))}
+    _refuse_subfolders(table, {root.location}, root.files)
+    parsed = {folder: _spelt_in(folder, root.location) for folder in root.files}
+    spelt = {folder: values for folder, (_, values) in parsed.items() if values}
     if not spelt and not (table.partition_columns and root.files):
         return table.partition_columns, [((), root.files[root.location])] if root.location in root.files else []
     names = {column.name.lower(): column.name for column in table.columns}
     keys = [name.lower() for name in table.partition_columns] or list(next(iter(spelt.values())))
-    if not spelt or any(list(values) != keys for values in spelt.values()) or not names.keys() >= set(keys):
+    is_one_tree = len({base for base, _ in parsed.values()}) == 1
+    if not (spelt and is_one_tree and all(list(v) == keys for v in spelt.values()) and names.keys() >= set(keys)):
         raise CataliftError(
             f"the subfolders of {locations.for_user(root.location)} do not match its partition columns",
             "Move the stray files, or register the table again with its partitions",
@@ -182,9 +194,32 @@ def _discovered(table: Table, root: Folder) -> tuple[tuple[str, ...], _Groups]:
     return tuple(names[key] for key in keys), [(tuple(v.values()), root.files[folder]) for folder, v in spelt.items()]
 
 
+def _spelt_in(folder: str, root: str) -> tuple[str, dict[str, str | None]]:
+    """The folder where a path's partitions begin, and their values. Spark passes over plain folders at either end."""
+    base = folder
+    pairs: list[tuple[str, str | None]] = []
+    for place in (folder, *locations.ancestors(folder)):
+        pair = None if place == root else locations.parse_partition_folder(place.rpartition("/")[2])
+        if pair:
+            base, pairs = place.rpartition("/")[0], [pair, *pairs]
+        elif pairs or place == root:
+            break
+    return base, {column.lower(): value for column, value in pairs}
+
+
+def _refuse_subfolders(table: Table, read: Container[str], folders: Iterable[str]) -> None:
+    """Through a SerDe, Spark fails on a subfolder, or reads it if it is set up as Hive usually is."""
+    for folder in folders if is_read_by_serde(table) else ():
+        if any(above in read for above in locations.ancestors(folder)):
+            raise CataliftError(
+                f"it has files in the subfolder {locations.for_user(folder)}, which Spark by default fails on",
+                "Rewrite the table through Hive with no subfolders, or move those files away",
+            )
+
+
 def _heeds_sink_log(table: Table) -> bool:
     """Spark reads Hive's Parquet and ORC as a folder of its own, unless the table has partitions to go by."""
-    return table.serde is None or (table.format in ("parquet", "orc") and not table.partition_columns)
+    return table.serde is None or not (is_read_by_serde(table) or table.partition_columns)
 
 
 def _has_uncommitted(root: Folder) -> bool:

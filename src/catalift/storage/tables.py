@@ -9,7 +9,7 @@ from catalift.storage import delta_log, files
 from catalift.storage.formats.errors import NeedsSparkError
 from catalift.storage.formats.options import format_of
 from catalift.storage.formats.settings import Format
-from catalift.storage.listing import list_table, open_folder, partition_text
+from catalift.storage.listing import is_read_by_serde, list_table, open_folder, partition_text
 from catalift.storage.snapshot import DataFile, Snapshot
 
 
@@ -36,7 +36,7 @@ def own_format(table: Table) -> Format:
 def listed(table: Table) -> Snapshot:
     """The files of a table that is not Delta, under the partition values that Spark gives them."""
     snapshot = list_table(table)[0]
-    return snapshot if table.serde is None or table.format in ("parquet", "orc") else _with_default_named(snapshot)
+    return _with_default_named(snapshot) if is_read_by_serde(table) else snapshot
 
 
 def _with_default_named(snapshot: Snapshot) -> Snapshot:
