@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from catalift import CataliftError
 from catalift.model.names import FullName
-from catalift.model.objects import Column
+from catalift.model.objects import Column, Partition
 from catalift.storage import delta_log
 from catalift.storage.delta_actions import Domain, Line
 from tests.support import ID, catalift, url, view, write_parquet
@@ -92,6 +92,32 @@ def test_an_old_plan_does_not_put_a_pointer_in_place_of_a_copy(estate):
     write_deltalake(estate.copy_of("db.t"), pa.table({"id": [9]}), mode="append")
     assert "has become a copy" in estate.migration().apply(plan).failed[0].reason
     assert estate.ids("db.t") == [1, 2, 3, 9]
+
+
+def test_partitions_that_a_moved_job_adds_to_a_pointed_table_stay_in_it(estate):
+    days = estate.partitioned("db.days", {"a": [1]}, managed=False)
+    estate.migrate()
+    write_parquet(estate.folder("db.days") / "day=b/0.parquet", {"id": [9]})
+    migration = estate.migration()
+
+    def ids():
+        return sorted(migration.sql("SELECT id FROM main.db.days", on="target").values)
+
+    unaware = migration.apply(migration.plan(copy=True))
+    assert ["reads files that Hive does not list" in item.reason for item in unaware.failed] == [True]
+    for result in estate.migrate(), migration.rollback():
+        assert [("in day=b" in item.reason, "MSCK REPAIR" in item.fix) for item in result.blocked] == [(True, True)]
+    assert ids() == [(1,), (9,)]
+
+    estate.change("db.days", partitions=(*days.partitions, Partition(("b",), url(estate.folder("db.days") / "day=b"))))
+    assert estate.migrate().ok
+    assert [(item.strategy, item.state) for item in migration.status().objects] == [("point", "verified")]
+
+    estate.change("db.days", partitions=days.partitions)
+    with migration.open_target() as target:
+        target.delete(FullName("main", "db", "days"))
+    assert [item.strategy for item in estate.migrate().verified] == ["convert"]
+    assert ids() == [(1,)]
 
 
 def test_an_old_plan_registers_nothing_in_a_schema_that_is_gone(estate):

@@ -140,6 +140,23 @@ def test_a_folder_that_would_give_other_rows_is_not_left_registered(databricks, 
     assert ("upgraded_to", REDACTED_BY_SPARK) in databricks.sql("SHOW TBLPROPERTIES hive_metastore.dbx_stray.t")
 
 
+def test_a_pointer_keeps_the_partitions_that_were_written_through_it(databricks, tmp_path):
+    databricks.unity.add_location("lake", "s3://lake")
+    databricks.sql(
+        "CREATE SCHEMA dbx_moved",
+        "CREATE TABLE dbx_moved.t USING parquet PARTITIONED BY (p) LOCATION 's3://lake/t' AS SELECT 1L AS id, 1 AS p",
+    )
+    migration = Migration(databricks.address, databricks.address, state=tmp_path)
+    migration.assess("dbx_moved", only="tables")
+    assert migration.apply(migration.plan("main")).ok
+    databricks.sql("ALTER TABLE dbx_moved.t SET TBLPROPERTIES ('team' = 'a')")
+    migration.assess("dbx_moved", only="tables")
+    write_parquet(databricks.storage.path("s3://lake/t") / "p=2/0.parquet", {"id": [9]})
+    for copy, words in (False, "is read on one side only"), (True, "reads files that Hive does not list"):
+        assert [words in item.reason for item in migration.apply(migration.plan(copy=copy)).failed] == [True]
+        assert databricks.sql("SELECT sum(id) FROM main.dbx_moved.t") == [("10",)]
+
+
 def test_a_copy_in_place_of_a_pointer_never_writes_over_the_source(databricks, tmp_path):
     databricks.unity.add_location("lake", "s3://lake")
     databricks.sql(

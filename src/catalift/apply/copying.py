@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from catalift.apply.conflicts import check_nothing_added
 from catalift.apply.workshop import Workshop
 from catalift.model import locations, text
 from catalift.model.errors import CataliftError
@@ -32,6 +33,7 @@ class CopiedFiles:
                 "its copy would overlap its own files", "Choose a --storage outside the source's tables"
             )
         self._copy = Copy(step.source, step.location, shop.origin_of(step.source), properties, shop.labour)
+        self._step = step
         self._level = self._checked = False
         self.table = self._copy.table
         self._copy.sweep()
@@ -60,6 +62,7 @@ class CopiedFiles:
         return None
 
     def do(self) -> None:
+        check_nothing_added(self._step, lambda: self._copy.source.left_out)
         if not self._level:
             check_scanned(self.table)
             self._copy.write()

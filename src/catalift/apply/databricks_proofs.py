@@ -31,6 +31,12 @@ def same_location(entry: Entry, location: str | None) -> bool:
     return location is not None and entry.location in (location, unquote(location))
 
 
+def has_more_rows(step: CopyTable, session: Session) -> bool:
+    """Whether the table under a step's name has more than its source."""
+    target, source = spark_name(*step.target), rows_of(step.source, step.by_path)
+    return bool(session.run(f"SELECT 1 WHERE (SELECT count(*) FROM {target}) > (SELECT count(*) FROM {source})").values)
+
+
 def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
     table, name = step.source, spark_name(*step.target)
     if not same_location(entry, table.location):
@@ -53,7 +59,7 @@ def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
         if odd:
             raise MismatchError(
                 f"its folder does not hold exactly its rows: {odd[0][0]} is read on one side only",
-                f"Copy it, with --copy --include {table.key}",
+                "Run assess, then plan again",
             )
     else:
         session.run(f"SELECT 1 FROM {name} LIMIT 1")

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from catalift.apply.conflicts import check_replaceable, check_unprotected
+from catalift.apply.conflicts import check_nothing_added, check_replaceable, check_unprotected
 from catalift.apply.copying import CopiedFiles, check_scanned
-from catalift.apply.databricks_proofs import is_behind, prove, same_location
+from catalift.apply.databricks_proofs import has_more_rows, is_behind, prove, same_location
 from catalift.apply.external_locations import LocationCreation, LocationRemoval
 from catalift.apply.removals import EntryRemoval
 from catalift.apply.scheduler import Action
@@ -68,6 +68,7 @@ class _Creation:
         if self._files:
             self._files.do()
         elif isinstance(step, CopyTable) and self._proof is None:
+            check_nothing_added(step, lambda: has_more_rows(step, session))
             check_scanned(step.source)
         if self._proof is None:
             self._create()
@@ -78,8 +79,8 @@ class _Creation:
             try:
                 self._proof = prove(step, entry, session, self._shop.embedded.cursor())
             except MismatchError:
-                # A pointer that gives wrong rows is worse than none, and dropping it deletes nothing.
-                if isinstance(step, PointTable):
+                # A new pointer that gives wrong rows is worse than none. An older one may be what jobs write to.
+                if isinstance(step, PointTable) and self._found is None:
                     self._target.delete(step.target)
                     _unmark(self._target, "table", step.source.full_name if not step.by_path else None, step.target)
                 raise

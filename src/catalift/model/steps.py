@@ -13,6 +13,11 @@ from catalift.model.permissions import Asset, ByPrincipal
 from catalift.model.step_base import BaseStep
 
 BY_HAND = "If it is not needed, remove it by hand"
+UNREGISTERED = (
+    "If jobs write to it there, run MSCK REPAIR TABLE in Hive, then assess. "
+    "If only Hive's rows count, drop it in the target, which leaves its files"
+)
+"""A job that has moved adds partitions to a pointed table's folder, and Hive does not learn of them."""
 """The next step, for what a rollback refuses to remove."""
 
 

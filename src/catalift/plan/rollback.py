@@ -14,7 +14,16 @@ from catalift.model.names import FullName, Selection
 from catalift.model.objects import Table
 from catalift.model.plans import Rollback
 from catalift.model.status import ObjectStatus
-from catalift.model.steps import BY_HAND, DropCatalog, DropEntry, DropLocation, DropSchema, DropUnmarked, Undo
+from catalift.model.steps import (
+    BY_HAND,
+    UNREGISTERED,
+    DropCatalog,
+    DropEntry,
+    DropLocation,
+    DropSchema,
+    DropUnmarked,
+    Undo,
+)
 from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
 from catalift.plan.places import Places, registered_places, source_places
@@ -76,6 +85,7 @@ class _Guard:
         self._holdings = holdings
         self._selection = inventory.selection
         self._present = {table.key.lower() for table in inventory.tables}
+        self._untidy = {t.key.lower(): t.mismatch for t in inventory.tables if t.partitions is not None and t.mismatch}
         self._volumes = {volume.key for volume in inventory.volumes}
         self._sources = Places([*source_places(inventory), *in_use])
         self._registered = Places(registered_places(holdings))
@@ -90,6 +100,8 @@ class _Guard:
         held, key = self._holdings.entries.get(drop.target), drop.origin.key
         if held and not held.is_as_made_from(drop.origin):
             return f"someone else has changed {held.name} since it was migrated", BY_HAND
+        if held and held.made_as == "point" and key in self._untidy:
+            return f"{self._untidy[key]}, so Hive may lack what was written to {held.name}", UNREGISTERED
         if drop.copied_from is None:
             return None
         if held and key not in self._present and self._selection.has(*key.split(".", 1)):

@@ -8,6 +8,7 @@ from catalift.model.names import HIVE_CATALOG
 from catalift.model.objects import Table
 from catalift.model.plans import Choices
 from catalift.model.status import COPIES
+from catalift.model.steps import UNREGISTERED
 from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.plan.places import Places
@@ -25,7 +26,10 @@ def choose_strategies(
         if isinstance(table, Table) and draft.goes:
             draft.exposed = routes.to(table.location or "") if routes else None
             _choose(draft, table, to.rules, choices, doomed)
-            _choose_copier(draft, table, to)
+            if draft.held and draft.held.made_as == "point" and table.partitions is not None and table.mismatch:
+                draft.block(f"{table.mismatch}, so a copy could lose what was written to {draft.target}", UNREGISTERED)
+            else:
+                _choose_copier(draft, table, to)
 
 
 def _choose_copier(draft: Draft, table: Table, to: Destination) -> None:
