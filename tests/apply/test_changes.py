@@ -152,6 +152,22 @@ def test_a_view_does_not_take_the_place_of_the_last_copy_of_a_table(estate):
     assert DeltaTable(estate.copy_of("db.x")).version() == 0
 
 
+@pytest.mark.parametrize(
+    ("name", "reads"), [("pointed", "pointed"), ("copied", "copied"), ("top", "top"), ("pointed", "top")]
+)
+def test_a_view_that_leads_to_its_own_migration_leaves_that_alone(estate, name, reads):
+    estate.table("db.pointed", managed=False), estate.table("db.copied")
+    estate.add(view("db.top", "SELECT id FROM pointed"))
+    estate.migrate()
+    estate.add(view(f"db.{name}", f"SELECT id FROM Main.db.{reads}"))
+    assert estate.migrate().ok
+    skipped = [item.reason for item in estate.migration().status().objects if item.state == "skipped"]
+    assert skipped == [f"now leads to main.db.{name}, which stays as it is"]
+    assert estate.plan().steps == ()
+    assert f"main.db.{name}" in [item.target for item in estate.migration().rollback().blocked]
+    assert estate.ids(f"db.{name}") == [1, 2, 3]
+
+
 def test_a_view_is_checked_again_when_a_table_that_it_reads_has_other_columns(estate):
     estate.table("db.t", columns=(*ID, Column("extra", "bigint")))
     estate.add(view("db.v", "SELECT extra AS id FROM t"), view("db.fine", "SELECT id FROM t"))

@@ -73,11 +73,6 @@ def _admit_relation(draft: Draft, item: Table | View, source: str, to: Destinati
         return draft.block(f"{held.name} already exists, and {maker}", _RENAME)
     if held and held.edited:
         return draft.block(f"someone else has changed {held.name} since it was migrated", "Exclude it, or drop that")
-    if held and held.copied and isinstance(item, View):
-        return draft.block(
-            f"was a table, and its copy in {held.name} is all that is left",
-            "If that is not needed, drop it in the target. Or give the view another name in a mapping file",
-        )
     if too_long := _too_long(item, rules):
         return draft.block(too_long, "Shorten it in the source")
     return None

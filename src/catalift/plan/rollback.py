@@ -27,6 +27,7 @@ from catalift.model.steps import (
 from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
 from catalift.plan.places import Places, registered_places, source_places
+from catalift.plan.redirects import read_by_source
 from catalift.plan.unmarked import with_parents
 from catalift.plan.users_of_files import copy_of
 
@@ -58,6 +59,8 @@ def plan_rollback(
     removable = {name for name, drop in made.items() if spared.has(*drop.key.split(".", 1))}
     chosen = reached(asked, lambda name: filter(removable.__contains__, readers[name]))
     guard = _Guard(inventory, holdings, in_use)
+    redirected = read_by_source(inventory, {name.catalog for name in made})
+    kept = {name: (f"is read by the source's view {view}", "Change that first") for name, view in redirected} | {**kept}
     refusals = {name: refusal for name in chosen if (refusal := guard.refusal(made[name]) or kept.get(name))}
     _keep_what_is_read(chosen, readers, graph, refusals)
     drops = [
