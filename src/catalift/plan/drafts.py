@@ -34,6 +34,8 @@ class Draft:
     """Those of its source, once it has been admitted."""
     made: Unmarked | None = None
     """A function or volume as the target should hold it."""
+    redirects: bool = False
+    """Whether it is a view that has taken the name of something migrated, and leads to that."""
 
     @property
     def tagged_key(self) -> str:

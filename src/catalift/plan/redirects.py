@@ -21,6 +21,7 @@ def skip_redirects(going: list[Draft], named: Mapping[str, list[FullName]], held
     for draft in going:
         if draft.held and draft.target in reached(named[draft.tagged_key], parents):
             draft.skip(f"now leads to {draft.target}, which stays as it is")
+            draft.redirects = True
 
 
 def read_by_source(inventory: Inventory, catalogs: set[str]) -> Iterator[tuple[FullName, str]]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from catalift.model.access import OWN, Securable
-from catalift.model.catalog import Holdings
+from catalift.model.catalog import Held, Holdings
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
+from catalift.model.objects import Relation, View
 from catalift.model.permissions import Asset
 from catalift.plan.access.rulebook import Rulebook
 from catalift.plan.access.standing import asset_of
@@ -59,18 +60,19 @@ def find_sites(
     drafts: list[Draft], inventory: Inventory, selection: Selection, naming: Naming, holdings: Holdings, rules: Rulebook
 ) -> list[Site]:
     """The schemas that hold something selected. All that was migrated there counts, as it shares their grants."""
-    subjects = {draft.target: subject_of(draft) for draft in drafts if draft.target and (draft.goes or draft.held)}
-    used = {name[:2] for name in subjects}
+    placed = {draft.target: draft for draft in drafts if draft.target and (draft.goes or draft.held)}
+    subjects = {name: subject_of(d) for name, d in placed.items() if d.goes or _is_still(d, holdings.entries.get(name))}
+    used = {name[:2] for name in placed}
     homes = sorted(earlier_homes(inventory, selection, holdings).union(used))
     sites = {home: Site(Asset("schema", home), is_left=home not in used) for home in homes}
-    present = {draft.key for draft in drafts}
+    present = {draft.key: draft for draft in drafts if isinstance(draft.source, Relation)}
     for name, held in holdings.entries.items():
         if name in subjects:
             subjects[name].parents = subjects[name].parents or held.parents
         elif held.origin and held.origin.is_from(inventory.source) and held.name == name:
             schema, _, table = held.origin.key.partition(".")
             subjects[name] = Subject(asset_of(held), Securable("table", schema, table), parents=held.parents)
-            if held.origin.key not in present:
+            if held.origin.key not in present or not _is_still(present[held.origin.key], held):
                 subjects[name].state = "gone" if inventory.selection.has(schema, table) else "unseen"
         elif name[:2] in sites:
             sites[name[:2]].strangers.append(asset_of(held))
@@ -88,6 +90,11 @@ def find_sites(
     if rules.exists:
         _trace_views(subjects, drafts, rules)
     return list(sites.values())
+
+
+def _is_still(draft: Draft, held: Held | None) -> bool:
+    """A view under the name of a table that is gone has other rules, and they say nothing of that table's rows."""
+    return held is None or not (draft.redirects or isinstance(draft.source, View) != (held.text is not None))
 
 
 def by_catalog(sites: Iterable[Site]) -> dict[Asset, list[Site]]:
