@@ -120,5 +120,9 @@ class Plan(msgspec.Struct, frozen=True):
         return sum(item.size or 0 for item in self.to_do if item.strategy in COPIES)
 
 
+DELETES_COPY = "its copy is deleted"
+"""The reason of an object whose files a rollback deletes."""
+
+
 class Rollback(Plan, frozen=True):
     """A plan whose steps take back earlier ones. Its ``objects`` are only those that it removes, or refuses to."""

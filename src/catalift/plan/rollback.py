@@ -12,7 +12,7 @@ from catalift.model.graphs import reached
 from catalift.model.inventory import Inventory
 from catalift.model.names import FullName, Selection
 from catalift.model.objects import Table
-from catalift.model.plans import Rollback
+from catalift.model.plans import DELETES_COPY, Rollback
 from catalift.model.status import ObjectStatus
 from catalift.model.steps import (
     BY_HAND,
@@ -151,7 +151,7 @@ def _status(drop: _Drop, refusal: _Refusal | None, to: Destination) -> ObjectSta
         if isinstance(drop, DropUnmarked)
         else drop.copy or (drop.copied_from is not None and not status.location)
     ):
-        what = "its copy is deleted"
+        what = DELETES_COPY
     else:
         what = "its files stay"
     return replace(status, state="pending", reason=what, fix="")

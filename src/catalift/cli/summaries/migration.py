@@ -8,10 +8,10 @@ from catalift.cli.summaries.access import show_access
 from catalift.cli.summaries.code import show_code
 from catalift.model import locations
 from catalift.model.names import tagged
-from catalift.model.plans import Obstacle, Plan, Rollback
+from catalift.model.plans import DELETES_COPY, Obstacle, Plan, Rollback
 from catalift.model.results import Result
 from catalift.model.status import COPIES, IN_SCHEMAS, STATES, ObjectStatus, Status
-from catalift.model.steps import CreateLocation, DropCatalog, DropLocation, DropSchema, DropUnmarked
+from catalift.model.steps import CreateLocation, DropCatalog, DropLocation, DropSchema
 from catalift.model.text import count, size, some
 
 _LISTED = 40
@@ -106,9 +106,8 @@ def show_rollback(screen: Screen, plan: Rollback, everything: bool, *, problems:
     ]
     screen.table(rows)
     show_code(screen, plan, everything)
-    volumes = sum(isinstance(step, DropUnmarked) and step.copied_from is not None for step in plan.steps)
-    copies = {"copied table": sum(item.strategy in COPIES for item in to_do), "copied volume": volumes}
-    if counted := [count(number, noun) for noun, number in copies.items() if number]:
+    copies = Counter(item.kind for item in to_do if item.reason == DELETES_COPY)
+    if counted := [count(number, f"copied {kind}") for kind, number in sorted(copies.items())]:
         screen.line()
         screen.line(f"This deletes the files of {' and '.join(counted)}.")
     show_access(screen, plan, everything)
