@@ -169,7 +169,7 @@ def test_a_copy_that_two_targets_share_goes_with_the_last_of_them(estate):
     rollback = rehearsal.plan_rollback()
     assert rollback.objects[0].reason == "its files stay"
     ended = catalift("rollback", "--target", estate.root / "rehearsal", "--state", estate.state, "--yes")
-    assert (ended.status, "deletes the files" in ended.out) == (0, False)
+    assert (ended.code, "deletes the files" in ended.out) == (0, False)
     assert real.sql("SELECT count(*) FROM main.db.t", on="target").values == [(3,)]
     real.plan("main")
     assert "This deletes the files of 1 copied table." in catalift("rollback", "--state", estate.state, "--yes").out
