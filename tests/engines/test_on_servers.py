@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
-from catalift.engines import drivers
+from catalift.engines import drivers, spark_connect
 from catalift.model.errors import CataliftError
 from catalift.reconcile.options import Setup, Tolerance
 from tests.engines.conftest import on
@@ -48,6 +48,50 @@ def test_keys_repeat_by_their_bytes_whatever_the_collation(compare, place, engin
     source = place(engine).table("repeats", COLUMNS, [*ROWS, "4, NULL, 1"])
     found = compare(source, place("files").table(f"unique_{engine}", COLUMNS, ROWS), key=("region",))
     assert (found.duplicate_keys, found.null_keys) == ((1, 0), (2, 1))
+
+
+@pytest.mark.parametrize("engine", [on(engine) for engine in ("postgresql", "mysql", "mariadb", "sqlite")])
+def test_aggregates_go_by_bytes_and_count_booleans(compare, place, engine, on_files):
+    rows, columns = ["'a', true", "'A', true", "'a ', false", "'a\t', NULL"], "g varchar(9){}, b boolean"
+    source = place(engine).table("spelt", columns.format(" collate nocase" * (engine == "sqlite")), rows)
+    target = on_files.table(f"spelt_{engine}", columns.format(""), rows)
+    assert compare(source, target, group_by=("g",)).summary == "4 groups match"
+    found = compare(source, target, aggregates=("min(g)", "max(g)", "count(distinct g)", "sum(b)", "max(b)"))
+    assert (found.matches, found.schema_matches) == (True, True)
+
+
+def test_a_sum_on_spark_does_not_wrap_round(compare, on_spark, on_files, monkeypatch):
+    monkeypatch.setitem(spark_connect._SETTINGS, "spark.sql.ansi.enabled", "false")
+    source = on_spark.table("huge", "n bigint, d decimal(38,0)", [f"{2**63 - 1}, {'9' * 38}"] * 2 + ["2, 0"])
+    found = compare(source, on_files.table("huge", "n bigint", ["0"]), aggregates=("sum(n)",))
+    assert [sample.source for sample in found.samples] == [{"sum(n)": str(2**64)}]
+    with pytest.raises(CataliftError, match="over 38 digits"):
+        compare(source, source, aggregates=("sum(d)",))
+
+
+def test_the_types_that_only_postgresql_has(compare, on_postgresql, tmp_path):
+    on_postgresql.execute("CREATE TYPE two AS (a int, b int)")
+    columns = "c two, i interval, n numeric"
+    source = on_postgresql.table("own", columns, ["(NULL, NULL), '1 day', 1 / 3.0", "NULL, '24 hours', 1e40"])
+    target = on_postgresql.table("own_copy", columns, ["NULL, '1 day', 0"] * 2)
+    assert compare(source, target, select=("c",)).only_in_source == 1
+    assert not compare(source, target, group_by=("i",)).matches
+    (export := tmp_path / "own.csv").write_text(f"n\n0.{'3' * 20}\n{10**40}.0\n")
+    assert compare(source, export, select=("n",)).matches
+
+
+@pytest.mark.parametrize("engine", LIKE_MYSQL)
+def test_mysql_hides_no_digit_and_no_row(compare, place, engine, on_files):
+    on_mysql = place(engine)
+    source = on_mysql.table("cut", "id int, f float, d datetime", ["1, 1234567, 0", "2, 0.1, NULL"])
+    target = on_files.table(f"cut_{engine}", "id int, f float, d timestamp", ["1, 1234570, NULL", "2, 0.1, NULL"])
+    assert compare(source, target, select=("f",), tolerances={"f": Tolerance(Decimal(1))}).changed == 1
+    assert compare(source, target, aggregates=("min(d)",)).changed == 1
+    on_mysql.execute("SET GLOBAL sql_select_limit = 1")
+    try:
+        assert compare(source, source).source_rows == 2
+    finally:
+        on_mysql.execute("SET GLOBAL sql_select_limit = DEFAULT")
 
 
 def test_a_server_sends_only_so_much(compare, on_postgresql, on_files):

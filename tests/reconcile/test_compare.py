@@ -126,6 +126,9 @@ def test_names_stay_names(compare, parquet):
         ("9007199254740995", "9007199254740993", "1", False),
         ("-200", "-204", "2%", True),
         ("200", "205", "2%", False),
+        ("51000000::decimal(38,30)", "51000001::decimal(38,30)", "2.5%", True),
+        ("1e308", "1::double", "5%", False),
+        ("9007199254740993", "9007199254740992::double", "0.01", False),
         ("1", "NULL::int", "5", False),
         ("'NaN'::double", "'NaN'::double", "5", True),
         ("'inf'::double", "1::double", "5%", False),
@@ -147,6 +150,15 @@ def test_a_tolerance_excuses_only_its_column_and_pairs_duplicates_in_order(compa
     target = parquet(values("id, x, s", "1, 1.1, 'a'", "1, 1.2, 'a'", "2, 5.1, 'c'"))
     found = compare(source, target, key=("id",), tolerances={"x": tolerance("0.1")})
     assert [(sample.source, sample.target) for sample in found.samples] == [({"s": "b"}, {"s": "c"})]
+
+
+def test_a_missing_row_puts_no_others_out_of_step_under_a_tolerance(compare, parquet):
+    source, target = (
+        parquet("SELECT range * 10 AS x FROM range(99)"),
+        parquet("SELECT range * 10 + 1 AS x FROM range(1, 99)"),
+    )
+    found = compare(source, target, tolerances={"x": tolerance("1")})
+    assert (found.only_in_source, found.only_in_target, found.changed) == (1, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -185,6 +197,12 @@ def test_aggregates(compare, parquet):
     assert [(sample.key, sample.target) for sample in found.samples] == [({"g": "b"}, {"sum(x)": "1.5"})]
     assert compare(source, target, **options, tolerances={"sum(x)": tolerance("0.5")}).matches
     assert compare(source, target, aggregates=("max(x)",)).matches
+    whole = compare(source, target, aggregates=("max(x)", "min(x)", "count(distinct x)", "sum(x)"))
+    assert [(sample.key, list(sample.target)) for sample in whole.samples] == [({"group": "all"}, ["sum(x)"])]
+    with pytest.raises(CataliftError, match="g is string, so it has no sum"):
+        compare(source, target, aggregates=("sum(g)",))
+    with pytest.raises(CataliftError, match="x is string, so it has no max as a number"):
+        compare(source, target, aggregates=("max(x)",), target_transforms={"x": "x::text"})
 
 
 @pytest.mark.parametrize(

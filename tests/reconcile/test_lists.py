@@ -4,7 +4,7 @@ import pytest
 
 from catalift import Migration
 from catalift.model.errors import CataliftError
-from catalift.reconcile.options import Setup
+from catalift.reconcile.options import Options, Setup
 
 HEADER = ["label", "source_table", "databricks_table", "primary_key", "source_filters", "drop_columns"]
 ROWS = [
@@ -126,3 +126,12 @@ def test_a_bad_list(reconcile, listed, name, text, error):
 def test_an_unknown_label(reconcile, listed):
     with pytest.raises(CataliftError, match=r"no row with the label dayly\. Did you mean daily"):
         reconcile(config=listed("list.csv", LISTS["clean.csv"]), label="dayly")
+
+
+def test_counts_only_counts_rows_where_the_list_has_aggregates(reconcile, parquet, tmp_path):
+    parquet("FROM range(2)", "a"), parquet("FROM range(1)", "b")
+    (file := tmp_path / "list.yml").write_text(
+        "- {source_table: a.parquet, databricks_table: b.parquet, aggregates: sum(range)}"
+    )
+    [pair] = reconcile(options=Options(counts_only=True), config=file).pairs
+    assert (pair.status, pair.comparison.source_rows, pair.comparison.target_rows) == ("failed", 2, 1)

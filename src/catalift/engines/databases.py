@@ -136,6 +136,8 @@ def _mysql(address: DatabaseAddress, stack: ExitStack) -> Snapshot:
         with suppress(pymysql.Error):
             connection.close()
 
+    # A server may be set to cut every result short, without a word.
+    connection.query(f"SET sql_select_limit = {2**64 - 1}")
     connection.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
     connection.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
     return Snapshot(connection, lambda: connection.cursor(pymysql.cursors.SSCursor))

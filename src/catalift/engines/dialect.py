@@ -36,6 +36,19 @@ class Nesting(msgspec.Struct, frozen=True):
     field: Callable[[str, str], str] | None = None
 
 
+class Aggregating(msgspec.Struct, frozen=True):
+    """What an engine's aggregates need, to give the answers that the others' do."""
+
+    identity: str = ""
+    """Tells apart the texts or bytes that the engine would put in one group."""
+    text_extreme: str = "{function}({x})"
+    """The ``min`` or ``max`` of texts, by their bytes."""
+    summand: str = "{x}"
+    """An integer in a type whose sum stays exact."""
+    total: str = "{sum}"
+    """The ``{sum}`` of ``{x}``, or an error where it overflows."""
+
+
 class Sql(msgspec.Struct, frozen=True, kw_only=True):
     """Enough of an engine's SQL to select from a table."""
 
@@ -46,13 +59,14 @@ class Sql(msgspec.Struct, frozen=True, kw_only=True):
     levels: int = 3
     """How many parts a table's name can have."""
     double: str = "CAST({x} AS DOUBLE)"
+    aggregating: Aggregating = Aggregating()
 
 
 class Dialect(Sql, frozen=True, kw_only=True):
     """Enough of an engine's SQL to fingerprint rows there."""
 
     text: Mapping[str, str]
-    """By type, a value's text. It is the same on every engine, except for ``double``, ``nested`` and ``other``."""
+    """By type, a value's text. It is the same on every engine, except for floats, ``nested`` and ``other``."""
     digest: str
     """The first 60 bits of the SHA-256 of a text's UTF-8, as an integer. MD5 is gone from MySQL 9.6."""
     examples: Mapping[str, str]

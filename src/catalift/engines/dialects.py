@@ -1,6 +1,6 @@
 """The SQL of each engine."""
 
-from catalift.engines.dialect import Dialect, NativeHash, Nesting, Sql
+from catalift.engines.dialect import Aggregating, Dialect, NativeHash, Nesting, Sql
 from catalift.sql.quoting import backtick, quote, spark_string, string
 
 
@@ -55,6 +55,8 @@ DUCKDB = Dialect(
     examples=_EXAMPLES | {"binary": "unhex('00FF')", "timestamp": f"TIMESTAMPTZ {_INSTANT}"},
     utf8="encode({x})",
     bucket="CAST({x} AS USMALLINT)",
+    # Its own type for such a sum is written to Parquet as a double.
+    aggregating=Aggregating(summand="CAST({x} AS DECIMAL(20,0))"),
     not_finite=_not_finite("DOUBLE"),
     native=NativeHash(
         function="hash({x})",
@@ -113,6 +115,11 @@ SPARK = Dialect(
     utf8="CAST({x} AS BINARY)",
     not_finite=_not_finite("DOUBLE"),
     sum="CAST(sum(shiftright({x}, 32)) AS DECIMAL(20,0)) * 4294967296 + sum({x} & 4294967295)",
+    # Unless ANSI mode is on, a sum of integers wraps round, and one of decimals overflows to NULL.
+    aggregating=Aggregating(
+        summand="CAST({x} AS DECIMAL(20,0))",
+        total="CASE WHEN count({x}) > 0 THEN coalesce({sum}, raise_error('A sum has over 38 digits')) END",
+    ),
     native=NativeHash(
         function="xxhash64({x})",
         finish="shiftrightunsigned({x}, 1)",
@@ -183,6 +190,8 @@ MYSQL = Dialect(
         "integer": "CAST({x} + 0 AS CHAR)",
         "decimal": _trimmed("CAST({x} + 0.0 AS CHAR)"),
         "double": "CAST({x} AS CHAR)",
+        # It prints six digits, and a float may need nine.
+        "float": "IF(CAST(CAST({x} AS CHAR) AS FLOAT) = {x}, CAST({x} AS CHAR), CAST(CAST({x} AS DOUBLE) AS CHAR))",
         "string": _UTF8,
         "char": f"RTRIM({_UTF8})",
         "binary": "LOWER(HEX({x}))",
@@ -197,6 +206,10 @@ MYSQL = Dialect(
     examples=_EXAMPLES | {"binary": "X'00FF'", "timestamp": "FROM_UNIXTIME(1710018000)"},
     bigint="CAST({x} AS SIGNED)",
     utf8=f"CAST({_UTF8} AS BINARY)",
+    # Even the binary collation ignores trailing spaces, and a sort reads only the start of a long value.
+    aggregating=Aggregating(
+        identity="SHA2({x}, 256)", text_extreme="CONVERT({function}(CAST({x} AS BINARY)) USING utf8mb4)"
+    ),
 )
 
 _SNOWFLAKE_TRIMMED = r"REGEXP_REPLACE({}, '[.]0*$|([.][0-9]*[1-9])0+$', '\\1')"
@@ -236,5 +249,10 @@ SNOWFLAKE = Dialect(
 )
 
 SQLITE = Sql(name="sqlite", quote=backtick, levels=1)
-SQL_SERVER = Sql(name="mssql", quote=lambda name: f"[{name.replace(']', ']]')}]", double="CAST({x} AS FLOAT)")
+SQL_SERVER = Sql(
+    name="mssql",
+    quote=lambda name: f"[{name.replace(']', ']]')}]",
+    double="CAST({x} AS FLOAT)",
+    aggregating=Aggregating(identity="CAST({x} AS VARBINARY(MAX))"),
+)
 ORACLE = Sql(name="oracle", quote=quote, fold=str.upper, levels=2, double="CAST({x} AS BINARY_DOUBLE)")

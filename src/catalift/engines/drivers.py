@@ -114,14 +114,25 @@ DRIVERS = {
     "postgresql": Driver(
         dialects.POSTGRESQL,
         "psycopg",
-        # Compiling a hash of many columns takes longer than it saves.
-        settings=("SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 3; SET jit = off",),
+        settings=(
+            "SET TimeZone = UTC; SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3",
+            # Compiling a hash of many columns takes longer than it saves.
+            "SET jit = off",
+        ),
         describe=column_types.postgresql,
         # The query of a named cursor would get no parallel workers.
         rows=lambda connection, query: connection.cursor().stream(query, size=BATCH_ROWS),
     ),
     "mysql": Driver(
-        dialects.MYSQL, "pymysql", settings=("SET time_zone = '+00:00'",), describe=column_types.mysql, rows=_mysql_rows
+        dialects.MYSQL,
+        "pymysql",
+        settings=(
+            "SET time_zone = '+00:00'",
+            # Under these, a query may read a zero date as NULL, and MariaDB takes another dialect.
+            "SET sql_mode = REGEXP_REPLACE(@@sql_mode, 'NO_ZERO_(IN_)?DATE|TRADITIONAL|ORACLE', '')",
+        ),
+        describe=column_types.mysql,
+        rows=_mysql_rows,
     ),
     "snowflake": Driver(dialects.SNOWFLAKE, "snowflake.connector", _snowflake, describe=column_types.snowflake),
     "sqlite": Driver(dialects.SQLITE, "sqlite3"),

@@ -44,18 +44,18 @@ def describe(connection: duckdb.DuckDBPyConnection, query: str) -> tuple[Typed, 
         if len(connection.extract_statements(query)) != 1:
             raise CataliftError("it holds more than one statement")
         relation = connection.sql(query)
-    kinds = [_type(kind) for kind in relation.types]
+    kinds = [type_of(kind) for kind in relation.types]
     return tuple(Typed(name, kind, types.render(kind)) for name, kind in zip(relation.columns, kinds, strict=True))
 
 
-def _type(kind: Any) -> DataType:
+def type_of(kind: Any) -> DataType:
     match kind.id:
         case "list" | "array":
-            return Array(_type(kind.children[0][1]))
+            return Array(type_of(kind.children[0][1]))
         case "map":
-            return Map(*(_type(child) for _, child in kind.children))
+            return Map(*(type_of(child) for _, child in kind.children))
         case "struct":
-            return Struct(tuple(Field(name, _type(child)) for name, child in kind.children))
+            return Struct(tuple(Field(name, type_of(child)) for name, child in kind.children))
         case "decimal":
             return Scalar("decimal", tuple(number for _, number in kind.children))
     return Scalar("variant") if str(kind) == "JSON" else _SCALARS.get(kind.id, Scalar("other"))

@@ -1,5 +1,6 @@
 """The one algorithm: pair the columns, fingerprint both sides, and fetch only the buckets that differ."""
 
+from fractions import Fraction
 from itertools import accumulate, takewhile
 
 import duckdb
@@ -30,7 +31,7 @@ def compare(
     whole = all(column.is_whole for column in columns)
     if options.counts_only:
         ours, theirs = count_rows(connection, (source, target), (source.query, target.query))
-        close = abs(ours - theirs) * 100 <= options.count_tolerance * ours
+        close = abs(ours - theirs) * 100 <= Fraction(str(options.count_tolerance)) * ours
         return Comparison(close and whole, ours, theirs, rows_match=close, level="counts", columns=tuple(columns))
 
     queries = Queries((source, target), pairs)

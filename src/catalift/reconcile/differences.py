@@ -9,8 +9,7 @@ import msgspec
 
 from catalift.model.errors import CataliftError
 from catalift.model.text import FORMULA
-from catalift.reconcile import kinds
-from catalift.reconcile.columns import ColumnPair
+from catalift.reconcile import kinds, tolerances
 from catalift.reconcile.counting import repeated
 from catalift.reconcile.gather import gathered
 from catalift.reconcile.queries import Queries
@@ -59,21 +58,17 @@ class Differences:
         carried = "".join(
             f", v{at}" + (f", i{at}" if self._identity(at) != f"v{at}" else "") for at, _ in self.tolerant
         )
-        # Where rows differ only within tolerances, pairing them in order finds any match, if one column has one.
-        order = ", ".join(_measure(f"v{at}", pair) for at, pair in self.tolerant)
         agree = " AND ".join(["s.h = t.h", *(f"NOT {self._differs(at)}" for at, _ in self.tolerant)])
-        numbered = (
-            f"SELECT rowid AS id, k, h{carried}, row_number() OVER (PARTITION BY h ORDER BY {order or 'k'}) AS n "
-            "FROM {} WHERE k IN (FROM repeated)"
-        )
+        ours, theirs = (self._numbered(side, carried) for side in (0, 1))
         left = (
             "SELECT *, row_number() OVER (PARTITION BY k ORDER BY h, n) AS place FROM {} ANTI JOIN {} ON s.n = t.n AND "
         )
         single = f"SELECT rowid AS id, k, h{carried} FROM {{}} WHERE k NOT IN (FROM repeated)"
         return f"""
             WITH repeated AS MATERIALIZED ({" UNION ".join(_REPEATED)}),
-            s AS MATERIALIZED ({numbered.format("source_rows")}),
-            t AS MATERIALIZED ({numbered.format("target_rows")})
+            {f"clusters AS MATERIALIZED ({self._clusters()})," if self.tolerant else ""}
+            s AS MATERIALIZED ({ours}),
+            t AS MATERIALIZED ({theirs})
             SELECT s.id AS s, t.id AS t
             FROM ({left.format("s", "t")}{agree}) s FULL JOIN ({left.format("t", "s")}{agree}) t USING (k, place)
             WHERE ({agree}) IS NOT TRUE
@@ -83,6 +78,34 @@ class Differences:
             WHERE ({agree}) IS NOT TRUE
             """
 
+    def _numbered(self, side: int, carried: str) -> str:
+        """The rows whose key repeats. Two can cancel only if they have the same ``h`` and ``n``."""
+        rows = f"SELECT rowid AS id, k, h{carried} FROM {_TABLES[side]} WHERE k IN (FROM repeated)"
+        if not self.tolerant:
+            return f"SELECT *, row_number() OVER (PARTITION BY h ORDER BY k) AS n FROM ({rows})"
+        # Where rows differ only within tolerances, pairing them in order finds any match, if one column has one.
+        order = ", ".join(tolerances.order(f"v{at}", pair, side) for at, pair in self.tolerant)
+        return (
+            f"SELECT *, (cluster, row_number() OVER (PARTITION BY h, cluster ORDER BY {order})) AS n "
+            f"FROM ({rows}) JOIN (SELECT id, cluster FROM clusters WHERE side = {side}) USING (id)"
+        )
+
+    def _clusters(self) -> str:
+        """Parts the rows at each gap that no tolerance spans, so that a missing row puts no others out of step."""
+        both = " UNION ALL ".join(
+            f"SELECT {side} AS side, rowid AS id, h, "
+            + ", ".join(f"{tolerances.approximate(f'v{at}', pair, side)} AS a{at}" for at, pair in self.tolerant)
+            + f" FROM {_TABLES[side]} WHERE k IN (FROM repeated)"
+            for side in (0, 1)
+        )
+        windows = {at: f"OVER (PARTITION BY h ORDER BY a{at})" for at, _ in self.tolerant}
+        before = ", ".join(f"lag(a{at}) {window} AS b{at}" for at, window in windows.items())
+        gaps = ", ".join(
+            f"count(CASE WHEN {tolerances.far(f'a{at}', f'b{at}', pair)} THEN 1 END) {windows[at]}"
+            for at, pair in self.tolerant
+        )
+        return f"SELECT side, id, hash({gaps}) AS cluster FROM (SELECT *, {before} FROM ({both}))"
+
     def _identity(self, at: int) -> str:
         return self.queries.identities[at]
 
@@ -91,11 +114,7 @@ class Differences:
         unequal = f"s.{identity} IS DISTINCT FROM t.{identity}"
         if pair.tolerance is None:
             return f"({unequal})"
-        ours, theirs = _measure(f"s.v{at}", pair), _measure(f"t.v{at}", pair)
-        amount = pair.tolerance.amount
-        allowed = {"": f"{amount:f}", "%": f"abs({ours}) * {amount:f} / 100", "s": f"{amount * 1_000_000:f}"}
-        within = f"isfinite({ours}) AND abs({ours} - {theirs}) <= {allowed[pair.tolerance.unit]}"
-        return f"({unequal} AND TRY({within}) IS NOT TRUE)"
+        return f"({unequal} AND ({tolerances.within(f's.v{at}', f't.v{at}', pair)}) IS NOT TRUE)"
 
     def counts(self) -> Counts:
         [counts] = self.connection.execute(
@@ -179,13 +198,3 @@ _FREE_TEXT = kinds.TEXTS | {"other", "variant", "binary"}
 
 def _inert(value: str) -> str:
     return f"regexp_replace(CAST({value} AS VARCHAR), {string(f'^{FORMULA.pattern}')}, '''\\0')"
-
-
-def _measure(value: str, pair: ColumnPair) -> str:
-    """A value as a number to subtract: microseconds, or a decimal where one holds it, as 1.01 - 1.00 must be 0.01."""
-    assert pair.tolerance is not None
-    if pair.tolerance.unit == "s":
-        return f"epoch_us(TRY_CAST({value} AS TIMESTAMPTZ))"
-    if {kinds.name_of(column.type) for column in pair.of(0)} & kinds.FLOATING:
-        return f"TRY_CAST({value} AS DOUBLE)"
-    return f"TRY_CAST({value} AS DECIMAL(38,{kinds.scale_for(pair.source.type, pair.target.type)}))"

@@ -17,6 +17,7 @@ _MAX_JOINED = 50
 """PostgreSQL passes at most 100 arguments to a function."""
 _READABLE = NUMBERS | INSTANTS | {"boolean", "time"}
 """The types whose text needs no quotes, and which a file's text can be read as."""
+_PLAIN_NUMBER = r"-?\d+(\.\d+)?|NaN|-?Infinity"
 
 
 def shown(dialect: Dialect, x: str, kind: DataType) -> str:
@@ -26,7 +27,9 @@ def shown(dialect: Dialect, x: str, kind: DataType) -> str:
         bounds = kinds.digits(kind)
         rule = "number" if bounds is None else "integer" if not bounds[1] else "decimal" if bounds[0] else "fraction"
         return fill(dialect.text.get(rule) or dialect.text["decimal"], x)
-    rule = "double" if name in FLOATING else "string" if name in TEXTS else "other" if name == "void" else name
+    if name in FLOATING:
+        return fill(dialect.text.get(name) or dialect.text["double"], x)
+    rule = "string" if name in TEXTS else "other" if name == "void" else name
     return fill(dialect.text[rule], x)
 
 
@@ -82,7 +85,9 @@ def _item(dialect: Dialect, x: str, ours: DataType, theirs: DataType, loops: int
     names = {name_of(ours), name_of(theirs)}
     if is_walked(ours, theirs, loops) or (names & _READABLE and names <= _READABLE | {"untyped"}):
         return f"coalesce({value}, 'N')"
-    return f"""CASE WHEN {x} IS NULL THEN 'N' ELSE concat('"', replace({value}, '"', '""'), '"') END"""
+    # To PostgreSQL, a composite whose fields are all NULL IS NULL.
+    tested = value if name_of(ours) == "other" else x
+    return f"""CASE WHEN {tested} IS NULL THEN 'N' ELSE concat('"', replace({value}, '"', '""'), '"') END"""
 
 
 def _joined(items: list[str]) -> str:
@@ -101,7 +106,7 @@ def _scalar(dialect: Dialect, x: str, ours: DataType, theirs: DataType) -> str:
     if other == "untyped" and own in _READABLE:
         other = "timestamp" if own in INSTANTS else own
     if own == "boolean" and other in NUMBERS:
-        x, ours, own = f"CASE WHEN {x} THEN 1 WHEN NOT {x} THEN 0 END", Scalar("int"), "int"
+        x, ours, own = as_number(x), Scalar("int"), "int"
     if {own, other} & FLOATING and {own, other} <= NUMBERS | {"boolean"}:
         return _as_double(dialect, x, ours)
     if own == "date" and other in INSTANTS - {"date"}:
@@ -111,6 +116,10 @@ def _scalar(dialect: Dialect, x: str, ours: DataType, theirs: DataType) -> str:
     if own in TEXTS and "char" in (own, other):
         return fill(dialect.text["char"], x)
     return shown(dialect, x, ours)
+
+
+def as_number(boolean: str) -> str:
+    return f"CASE WHEN {boolean} THEN 1 WHEN NOT {boolean} THEN 0 END"
 
 
 def _as_double(dialect: Dialect, x: str, kind: Scalar) -> str:
@@ -139,7 +148,17 @@ def _double(dialect: Dialect, x: str) -> str:
 def _read(dialect: Dialect, x: str, kind: Scalar) -> str:
     """A file's text as a value of the other side's type. Text that a cast would refuse or round equals no value."""
     value, exact, kind = cast(x, kind)
-    return f"coalesce(CASE WHEN {exact} THEN {_scalar(dialect, value, kind, kind)} END, '?' || hex(nullif({x}, '')))"
+    readings = [f"CASE WHEN {exact} THEN {_scalar(dialect, value, kind, kind)} END"]
+    if kind.name == "decimal":
+        # A database's numbers may be longer than the embedded engine's, and MySQL's booleans are numbers.
+        trimmed = f"CASE WHEN contains({x}, '.') THEN rtrim(rtrim({x}, '0'), '.') ELSE {x} END"
+        words = f"WHEN lower({x}) = 'true' THEN '1' WHEN lower({x}) = 'false' THEN '0'"
+        readings.append(f"CASE WHEN regexp_full_match({x}, '{_PLAIN_NUMBER}') THEN {trimmed} {words} END")
+    return f"coalesce({', '.join(readings)}, '?' || hex(nullif({x}, '')))"
+
+
+def _significant(number: str) -> str:
+    return f"trim(replace(regexp_replace({number}, '[eE].*', ''), '.', ''), '0+- ')"
 
 
 def cast(x: str, kind: Scalar) -> tuple[str, str, Scalar]:
@@ -149,14 +168,18 @@ def cast(x: str, kind: Scalar) -> tuple[str, str, Scalar]:
         kind = Scalar("decimal", (kinds.MAX_DIGITS, scale))
         value = f"TRY_CAST({x} AS DECIMAL({kinds.MAX_DIGITS},{scale}))"
         exact = (
-            f"CASE WHEN {x} ILIKE '%e%' THEN TRY_CAST({x} AS DOUBLE) = CAST(CAST({value} AS VARCHAR) AS DOUBLE) "
-            f"ELSE NOT regexp_matches({x}, '\\.\\d{{{scale}}}\\d*[1-9]') END"
+            f"CASE WHEN {x} ILIKE '%e%' THEN {_significant(x)} = {_significant(f'CAST({value} AS VARCHAR)')} "
+            f"ELSE NOT regexp_matches({x}, '\\.[\\d_]{{{scale}}}[\\d_]*[1-9]') END"
         )
     elif kind.name in FLOATING:
         value = f"TRY_CAST({x} AS {kind.name})"
         # No fraction is exact in binary, but a whole number must be the value itself or its shortest spelling.
         spellings = f"TRY_CAST({value} AS HUGEINT), TRY_CAST(CAST({value} AS VARCHAR) AS HUGEINT)"
-        exact = f"NOT regexp_full_match({x}, '[+-]?\\d{{1,38}}') OR TRY_CAST({x} AS HUGEINT) IN ({spellings})"
+        shortest_inexact = len(str(2 ** (24 if kind.name == "float" else 53)))
+        whole = f"regexp_full_match({x}, ' *[+-]?\\d{{{shortest_inexact},38}}(\\.0*)? *')"
+        # Nor may a number vanish or overflow.
+        in_range = f"CASE WHEN {value} = 0 OR isinf({value}) THEN NOT regexp_matches({x}, '^[^eE]*[1-9]') ELSE true END"
+        exact = f"CASE WHEN {whole} THEN TRY_CAST({x} AS HUGEINT) IN ({spellings}) ELSE {in_range} END"
     elif kind.name == "boolean":
         value, exact = f"TRY_CAST({x} AS {kind.name})", "true"
     else:

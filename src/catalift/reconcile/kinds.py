@@ -108,6 +108,6 @@ def unshared_fields(ours: DataType, theirs: DataType) -> list[str]:
 
 
 def scale_for(*numbers: DataType) -> int:
-    """The digits after the point that a decimal needs to hold them all."""
+    """The digits after the point that a decimal needs to hold them all, or its best try where none can."""
     bounds = [digits(kind) if isinstance(kind, Scalar) else None for kind in numbers]
-    return max(bound[1] if bound else _UNBOUNDED_SCALE for bound in bounds)
+    return max(bound[1] if bound and sum(bound) <= MAX_DIGITS else _UNBOUNDED_SCALE for bound in bounds)

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 
 from catalift.engines import embedded
 from catalift.engines.dialect import Dialect
+from catalift.engines.dialects import SQLITE
 from catalift.engines.drivers import DRIVERS
 from catalift.model.errors import CataliftError, FatalError, suggest
 from catalift.reconcile import known_answers
-from catalift.reconcile.aggregates import aggregated
+from catalift.reconcile.aggregates import aggregated, of_groups
 from catalift.reconcile.compare import compare
 from catalift.reconcile.memory import MemoryLimit
 from catalift.reconcile.options import Setup
@@ -77,13 +78,15 @@ class Runner:
         target = self.places.side(cursor, pair.target, "target", stack)
         source = shaped(cursor, source, options.source_filter, options.source_transforms, self._rules(source), "source")
         target = shaped(cursor, target, options.target_filter, options.target_transforms, self._rules(target), "target")
-        if by_group := bool(options.aggregates or options.group_by):
+        if by_group := bool(options.aggregates or options.group_by) and not options.counts_only:
+            # SQLite would group by a collation that it does not reveal, and add up text as zeros.
+            source, target = (self._hashable(side, stack) if side.sql is SQLITE else side for side in (source, target))
             source, target, options = aggregated(cursor, source, target, options)
         if not options.counts_only:
             source, target = (self._hashable(side, stack) for side in (source, target))
             self._check_engines(cursor, source, target)
         comparison = compare(cursor, source, target, options, is_copy=pair.is_migrated)
-        return replace(comparison, level="groups") if by_group else comparison
+        return of_groups(comparison) if by_group else comparison
 
     def _rules(self, side: Side) -> dict[str, str]:
         return {name.lower(): rule for name, rule in self._setup.rules.get(side.sql.name, {}).items()}
