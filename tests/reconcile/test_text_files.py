@@ -24,6 +24,8 @@ def text(tmp_path):
         ("0E-18", "0::decimal(38,18)", True),
         ("1e-3", "0.00", False),
         ("7.4", "7", False),
+        ("1_0", "10", False),
+        ("1_0", "10::double", False),
         ("1.00000000000000000001e0", "1", False),
         ("1.5E+3", "1500", True),
         ("true", "1", True),

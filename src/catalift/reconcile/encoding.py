@@ -169,7 +169,7 @@ def cast(x: str, kind: Scalar) -> tuple[str, str, Scalar]:
         value = f"TRY_CAST({x} AS DECIMAL({kinds.MAX_DIGITS},{scale}))"
         exact = (
             f"CASE WHEN {x} ILIKE '%e%' THEN {_significant(x)} = {_significant(f'CAST({value} AS VARCHAR)')} "
-            f"ELSE NOT regexp_matches({x}, '\\.[\\d_]{{{scale}}}[\\d_]*[1-9]') END"
+            f"ELSE NOT regexp_matches({x}, '\\.\\d{{{scale}}}\\d*[1-9]') END"
         )
     elif kind.name in FLOATING:
         value = f"TRY_CAST({x} AS {kind.name})"
@@ -186,4 +186,5 @@ def cast(x: str, kind: Scalar) -> tuple[str, str, Scalar]:
         kind = Scalar("timestamp") if kind.name in INSTANTS else kind
         value = f"TRY_CAST({x} AS {'TIME' if kind.name == 'time' else 'TIMESTAMPTZ'})"
         exact = f"NOT regexp_matches({x}, '\\.\\d{{6}}\\d*[1-9]')"
-    return value, exact, kind
+    # DuckDB reads a code such as 1_0 as the number 10.
+    return value, f"NOT contains({x}, '_') AND ({exact})" if kind.name in NUMBERS else exact, kind
