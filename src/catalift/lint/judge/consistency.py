@@ -118,8 +118,11 @@ class _Web:
                     yield from self._all(judged.by_schema.get(schema, []), Level.UNSAFE, why)
             for listing in (v for v in schemas if v.level and not v.silenced and _is_tested(v)):
                 tables = (table for judged in run for table in judged.by_schema.get(listing.hive[0], ()))
-                written = [table for table in tables if table.reference.access == "write"]
+                same = (v for v in schemas if v.hive == listing.hive)
+                written = [v for v in chain(tables, same) if v.reference.access == "write"]
                 yield from self._all(written, Level.UNSAFE, f"its schema is listed, and {_held(listing)}")
+            made = {v.hive: v for v in schemas if v.level and not v.silenced and v.reference.access == "write"}
+            yield from ((v, Level.UNSAFE, _held(made[v.hive])) for v in schemas if v.hive in made and _is_tested(v))
             for verdict in (verdict for verdict in schemas if not verdict.level):
                 for key in ((judged, verdict.hive[0]) for judged in run):
                     if key not in staying:

@@ -11,6 +11,7 @@ def hold_back(run: Sequence[Judged]) -> None:
     _keep_copies(run)
     _keep_by_their_folders(run)
     _keep_listings(run)
+    _keep_guarded_schemas(run)
 
 
 def _keep_copies(run: Sequence[Judged]) -> None:
@@ -49,6 +50,14 @@ def _keep_listings(run: Sequence[Judged]) -> None:
     if listings and (unknown := next((judged.unknown for judged in run if judged.unknown), None)):
         for verdict in listings:
             verdict.lower(Level.UNSAFE, f"the name at {where(unknown.site)} may be built from what it lists")
+
+
+def _keep_guarded_schemas(run: Sequence[Judged]) -> None:
+    """Code that creates a schema if Hive lacks it would create the new one every time, or never."""
+    changed = [verdict for judged in run for verdict in judged.schemas if verdict.reference.access == "write"]
+    if changed and (listing := next((judged.schema_listing for judged in run if judged.schema_listing), None)):
+        for verdict in changed:
+            verdict.lower(Level.UNSAFE, f"the test at {where(listing)} would still look for it in Hive")
 
 
 def _keep(verdict: Verdict, level: Level, why: str) -> None:

@@ -105,6 +105,14 @@ class Judged:
         return next((v for v in self.named if v.code == rules.UNRESOLVED and not v.silenced), None)
 
     @cached_property
+    def schema_listing(self) -> Span | None:
+        """Where Python or Scala asks which schemas there are, or for one whose name is not known."""
+        unknown = (v for v in self.named if v.code == rules.UNRESOLVED and not v.silenced)
+        visits = [v.visit for v in unknown if (v.reference.kind, v.reference.access) == ("schema", "read")]
+        visits += (visit for visit in self.passage.visits if visit.statement.lists_schemas)
+        return next((visit.sink.span for visit in visits if visit.sink.kind != "statement"), None)
+
+    @cached_property
     def endings(self) -> set[tuple[str, ...]]:
         """The last two words of each table's name, in whatever catalog."""
         return {tuple(v.subject.split(".")[-2:]) for v in self.named if v.reference.kind in ("table", "dataset")}

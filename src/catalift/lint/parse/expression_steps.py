@@ -25,6 +25,7 @@ _WRITES = frozenset({"append", "create", "replace", "createOrReplace", "overwrit
 _WRITES |= {"partitionedBy", "tableProperty", "option", "options"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _BUILT_IN = frozenset(dir(builtins)) | {"display", "col", "lit"}
+_READS_A_LIST = frozenset({"join", "format", "extend", "isin", "dumps", *_PRINTS})
 _MAY_CHANGE = "the collection that holds it may be changed"
 
 
@@ -48,6 +49,7 @@ def bind_member(owner: str, member: str, held: Expression, scope: Scope) -> None
 
 
 def assign(target: ast.expr, given: ast.expr | None, scope: Scope) -> None:
+    spark_calls.share_a_list(given, scope)
     if isinstance(target, ast.Name):
         held, listed = value(given, scope, scope.name(target.id)), members(given, scope)
         kind = given and spark_calls.kind_of(given, scope)
@@ -137,6 +139,9 @@ def walk(nodes: Iterable[ast.AST], scope: Scope) -> None:
                 unknown_calls.read_unknown_call(node, scope)
             if type(node.func) is ast.Name and method not in _BUILT_IN:
                 _pass(node, method, scope)
+            if method not in _BUILT_IN and method not in _READS_A_LIST:
+                for given in (*node.args, *(keyword.value for keyword in node.keywords)):
+                    spark_calls.share_a_list(given, scope)
             pending += [a for a in node.args if not _only_text(a)] if method in _PRINTS else node.args
             for keyword in node.keywords:
                 pending.append(keyword.value)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from catalift.lint.parse.program import (
     Choice,
     Expression,
     Fill,
+    Guess,
     Join,
     Previous,
     Remark,
@@ -98,6 +100,7 @@ METHODS = frozenset({method for _, method in _SINKS} | _TEMPORARY | _MOUNTS | _W
     (
         "forName",
         "forPath",
+        "listDatabases",
         "convertToDelta",
         "writeTo",
         "run",
@@ -176,6 +179,8 @@ def read_call(call: ast.Call, scope: Scope) -> None:
     if kind == "fs" and method in _MOUNTS:
         message = f"dbutils.fs.{method}() works with mounts, which Unity Catalog replaces with volumes"
         scope.program.remarks.append(Remark(rules.MOUNT_CALL, scope.span(call.func), message))
+    elif (kind, method) == ("catalog", "listDatabases"):
+        steps.append(Sink("sql", Piece("SHOW DATABASES"), scope.span(call)))
     elif first is None:
         _read_namesake(call, kind, scope)
     elif method == "using" and (constant(first, scope) or "").lower() != "delta":
@@ -211,7 +216,7 @@ def read_call(call: ast.Call, scope: Scope) -> None:
         if name := constant(argument(call, 0, "name", "key"), scope):
             held = value(argument(call, 1, "defaultValue", "value"), scope)
             steps.append(Assign("?$"[kind == "conf"] + name, held))
-    elif method in _GROWS and isinstance(owner, ast.Name) and scope.name(owner.id) in scope.program.members:
+    elif method in _GROWS and isinstance(owner, ast.Name):
         add_an_item(owner.id, scope)
     elif method in ("expr", "selectExpr", "where", "filter"):
         for given_sql in call.args:
@@ -222,8 +227,20 @@ def read_call(call: ast.Call, scope: Scope) -> None:
 
 
 def add_an_item(owner: str, scope: Scope) -> None:
+    _change_items(owner, lambda held: Choice((held, NOT_KNOWN)), scope)
+
+
+def share_a_list(given: ast.expr | None, scope: Scope) -> None:
+    """What is given to a function, or another name, can be changed from there. Any other file's name may be a list."""
+    if isinstance(given, ast.Name) and (
+        scope.name(given.id) in scope.program.members or scope.kind(given.id) in (None, "module")
+    ):
+        _change_items(given.id, lambda held: Guess(held, f"other code may change {given.id}"), scope)
+
+
+def _change_items(owner: str, change: Callable[[Expression], Expression], scope: Scope) -> None:
     name = scope.name(owner) + ITEMS
-    scope.steps.append(Assign(name, Choice((Previous(name), NOT_KNOWN))))
+    scope.steps.append(Assign(name, change(Previous(name))))
     if scope.suffix and not name.endswith(scope.suffix + ITEMS):
         scope.program.volatile.add(name)
 

@@ -57,6 +57,7 @@ _HEAD_WORDS = 24
 _LEADING = word_set("EXPLAIN EXTENDED CODEGEN COST FORMATTED BEGIN ATOMIC ELSE LOOP REPEAT")
 _CONDITIONS = word_set("IF ELSEIF WHILE FOR CASE WHEN")
 _HIVE_UDF = re.compile(r"CREATE (?:OR REPLACE )?(?:TEMPORARY )?FUNCTION (?:IF NOT EXISTS )?\S+ AS ['\"]")
+_SHOW_SCHEMAS = re.compile(r"SHOW (?:SCHEMAS|DATABASES|NAMESPACES) (?!(?:IN|FROM) (?!`?HIVE_METAS|`?SPARK_CATALOG))")
 _WIDGET = re.compile(r"CREATE WIDGET \w+ \S+ DEFAULT ['\"]")
 
 
@@ -90,6 +91,7 @@ def read_head(reader: Reader, first: int) -> None:
         return
     head = " ".join([word.replace(" ", "_") for word in words[first : min(reader.count, first + _HEAD_WORDS)]]) + " "
     found.hive_udf = bool(_HIVE_UDF.match(head))
+    found.lists_schemas = bool(_SHOW_SCHEMAS.match(head))
     if _WIDGET.match(head) and (inside := reader.inside(first + 5)):
         found.assigns = ("?" + reader.code[slice(*reader.span(first + 3))].strip("`"), *inside)
     if not (match := _HEAD.match(head)):

@@ -36,6 +36,8 @@ class Statement(msgspec.Struct, gc=False):
     """The widget or setting that it defines, and where the value is."""
     hive_udf: bool = False
     renames: bool = False
+    lists_schemas: bool = False
+    """Whether it lists those of the current catalog, or of Hive."""
     is_whole: bool = False
     """Whether its tables must all be in Unity Catalog, or all in Hive."""
     names_hive: bool = False
