@@ -46,6 +46,15 @@ def test_dev_copies_to_prod_and_back_out(dev):
     assert contents(dev.root / "lake", dev.root / "prod-lake", dev.estate.target) == before
 
 
+def test_a_function_that_only_calls_its_own_copy_leaves_that_alone(dev):
+    dev.function("twice", "x * 2")
+    dev.copy()
+    dev.function("twice", "prod.db.twice(x)")
+    assert dev.copy().code == 0
+    assert "is used by the source's function db.twice" in dev.rollback().out
+    assert dev.folder.get_unmarked("function", prod("twice")).routine.body == "x * 2"
+
+
 def test_what_is_left_over_says_why(dev):
     dev.function("broken", "(SELECT max(id) FROM dev.db.outside)")
     ended = dev.run("migrate", "--source-catalog", "dev", "--catalog", "prod", "--yes")

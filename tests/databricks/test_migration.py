@@ -175,6 +175,12 @@ def test_a_copy_in_place_of_a_pointer_never_writes_over_the_source(databricks, t
     assert databricks.unity.grants["table", ("main", "dbx_swap", "t")]["ana@example.com"] == {"SELECT"}
     assert sorted(databricks.storage.path("s3://lake/db/t").iterdir()) == before
 
+    databricks.sql("TRUNCATE TABLE dbx_swap.t")
+    for result in migration.apply(migration.plan(optimize=True)), migration.rollback():
+        assert ["is empty now" in item.reason for item in result.failed] == [True]
+    databricks.sql("DROP TABLE dbx_swap.t", "CREATE VIEW dbx_swap.t AS SELECT 1 AS id")
+    assert "its source is gone" in migration.rollback().failed[0].reason
+
 
 @pytest.fixture
 def outside(estate, databricks):
@@ -205,6 +211,14 @@ def test_a_metastore_outside_databricks_is_registered_by_its_locations(outside, 
         protected["tags"] = ["pii"]
         assert ["the tag pii" in item.reason for item in outside.migrate().failed] == [True]
         del protected["tags"]
+    held["columns"].append(held["columns"][0] | {"name": "note", "position": 1})
+    assert ["has the column note" in item.reason for item in outside.migrate().failed] == [True]
+    held["columns"].pop()
+    write_parquet(outside.folder("db.t") / "0.parquet", {"id": [9]})
+    databricks.storage.path("s3://lake/empty").mkdir(parents=True)
+    outside.change("db.t", location="s3://lake/empty")
+    assert ["lacks the latest files" in item.reason for item in outside.migrate().failed] == [True]
+    outside.change("db.t", location="s3://pond/db/t")
 
     # This is what ALTER TABLE ... SET MANAGED leaves.
     databricks.unity.get("table", ("main", "db", "t")).update(table_type="MANAGED", storage_location=f"{MANAGED}/t")

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from catalift.apply.conflicts import check_nothing_added
+from catalift.apply.conflicts import check_nothing_added, emptied
 from catalift.apply.workshop import Workshop
 from catalift.model import locations, text
 from catalift.model.errors import CataliftError
@@ -10,7 +10,7 @@ from catalift.model.objects import Table
 from catalift.model.status import Proof
 from catalift.model.steps import CopyTable
 from catalift.reconcile.verify import MismatchError
-from catalift.storage import files
+from catalift.storage import delta_log, files
 from catalift.storage.copies import Copy
 from catalift.storage.delta_log import Log
 from catalift.storage.scan import row_count
@@ -64,6 +64,14 @@ class CopiedFiles:
     def do(self) -> None:
         check_nothing_added(self._step, lambda: self._copy.source.left_out)
         if not self._level:
+            self._check_not_emptied()
             check_scanned(self.table)
             self._copy.write()
             self._checked = True
+
+    def _check_not_emptied(self) -> None:
+        step = self._step
+        if step.replaces == "copy" and step.source.is_in_files and not self._copy.source.files:
+            log = delta_log.find(step.location or "")
+            if log and log.adds and log.rows != 0:
+                raise emptied(step.target)

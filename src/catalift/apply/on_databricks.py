@@ -2,9 +2,16 @@
 
 from msgspec.structs import replace
 
-from catalift.apply.conflicts import check_nothing_added, check_replaceable, check_unprotected
+from catalift.apply.conflicts import (
+    check_no_column_lost,
+    check_not_left_behind,
+    check_nothing_added,
+    check_replaceable,
+    check_unprotected,
+    emptied,
+)
 from catalift.apply.copying import CopiedFiles, check_scanned
-from catalift.apply.databricks_proofs import has_more_rows, is_behind, prove, same_location
+from catalift.apply.databricks_proofs import has_more_rows, is_behind, is_emptied, last_written, prove, same_location
 from catalift.apply.external_locations import LocationCreation, LocationRemoval
 from catalift.apply.removals import EntryRemoval
 from catalift.apply.scheduler import Action
@@ -15,7 +22,7 @@ from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.secrets import REDACTED_BY_SPARK
 from catalift.model.status import Proof
-from catalift.model.steps import CopyTable, CreateLocation, DropEntry, DropLocation, ObjectStep, PointTable
+from catalift.model.steps import BY_HAND, CopyTable, CreateLocation, DropEntry, DropLocation, ObjectStep, PointTable
 from catalift.reconcile.verify import MismatchError
 from catalift.sql.quoting import spark_name
 from catalift.targets import statements
@@ -62,9 +69,7 @@ class _Creation:
     def do(self) -> None:
         step, session = self._step, self._target.session
         if self._found and self._proof is None:
-            # A policy may mask by tags, which only DROP loses.
-            tag = self._target.first_tag(self._found) if statements.drops_first(step) else None
-            check_unprotected(self._found, tag)
+            self._check_nothing_lost(self._found)
         if self._files:
             self._files.do()
         elif isinstance(step, CopyTable) and self._proof is None:
@@ -88,6 +93,19 @@ class _Creation:
             session.run(statements.finish(step))
         if not self._source_is_marked():
             session.run(statements.source_mark(step))
+
+    def _check_nothing_lost(self, found: Entry) -> None:
+        step, session = self._step, self._target.session
+        # A policy may mask by tags, which only DROP loses.
+        check_unprotected(found, self._target.first_tag(found) if statements.drops_first(step) else None)
+        if isinstance(step, PointTable | CopyTable):
+            check_no_column_lost(found, step.source)
+        if isinstance(step, PointTable) and step.replaces == "point" and not same_location(found, step.source.location):
+            check_not_left_behind(step.target, *last_written(step, session))
+        if isinstance(step, CopyTable) and step.replaces == "copy" and not self._files:
+            source = statements.rows_of(step.source, step.by_path)
+            if is_emptied(source, step.target, session):
+                raise emptied(step.target)
 
     def _is_current(self, entry: Entry | None) -> bool:
         """Whether the entry is this version of this object. Also notes what the statements would replace."""
@@ -141,11 +159,27 @@ class _Removal:
             check_unprotected(entry)
         if proof is None and step.copied_from is not None and not step.copy:
             cloned_version(self._target.session, step.target)
-            if step.marked and source is None:
-                raise CataliftError(
-                    "its source is gone, so its copy is all that is left", "If it is not needed, drop it"
-                )
+            if step.marked:
+                self._check_source(step.marked, source)
         return None if source and _leads_to(source, step.target) else proof
+
+    def _check_source(self, name: FullName, properties: dict[str, str] | None) -> None:
+        """The inventory may be older than the moment that someone emptied the source, or left a view in its place."""
+        copy, session = self._step.target, self._target.session
+        if properties is None or (not _leads_to(properties, copy) and self._is_view(name)):
+            raise CataliftError("its source is gone, so its copy is all that is left", BY_HAND)
+        try:
+            if is_emptied(spark_name(*name), copy, session):
+                raise emptied(copy, BY_HAND)
+        except StatementError as error:
+            raise CataliftError(
+                f"its source cannot be read ({error.cause}), so its copy may be all that is left",
+                f"If it takes a cluster to read it, pass --engine. {BY_HAND}",
+            ) from error
+
+    def _is_view(self, name: FullName) -> bool:
+        details = self._target.session.run(f"DESCRIBE TABLE EXTENDED {spark_name(*name)}").values
+        return any(tuple(row[:2]) == ("Type", "VIEW") for row in details)
 
     def _source(self) -> dict[str, str] | None:
         try:

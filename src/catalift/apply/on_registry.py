@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from catalift.apply.conflicts import check_replaceable
+from catalift.apply.conflicts import check_not_left_behind, check_replaceable
 from catalift.apply.copying import CopiedFiles
 from catalift.apply.scheduler import Action
 from catalift.apply.workshop import Workshop
@@ -23,6 +23,8 @@ from catalift.model.steps import (
     PointTable,
 )
 from catalift.sources.parameters import VIEW_SETTING
+from catalift.storage import files
+from catalift.storage.listing import is_hidden
 from catalift.storage.scan import explained, projection_of
 from catalift.storage.tables import snapshot_of
 from catalift.storage.transfers import open_transfer
@@ -64,6 +66,10 @@ class _Registration:
             raise CataliftError(f"{held.name} has become a copy, which this would replace", "Run plan again")
         self._level = held.content == self._entry.held().content
         return self._found if self._level else None
+
+    def folder_left(self) -> str | None:
+        """That of the entry which was found, if the one wanted has another."""
+        return self._found.location if self._found and self._found.location != self._entry.location else None
 
     def write(self) -> None:
         self._is_free = False
@@ -125,6 +131,11 @@ class _Point(_Checked):
         self._entry = _table_entry(step.target, _with_options(source.table), step.source.format, step.source.location)
         super().__init__(step, shop, self._entry)
 
+    def do(self) -> None:
+        if old := self._registration.folder_left():
+            check_not_left_behind(self._entry.name, _last_written(old), _last_written(self._entry.location or ""))
+        super().do()
+
     def _proof(self, columns: str) -> Proof:
         return Proof(f"has the source's {columns} and {text.count(len(self._snapshot.files), 'file')}")
 
@@ -138,6 +149,14 @@ class _Point(_Checked):
             raise CataliftError("one of its reader options cannot be carried to the target", "Copy it, with --copy")
         for snapshot in {seen.format: seen, self._snapshot.format: self._snapshot}.values():
             self._shop.embedded.spread(partial(projection_of, snapshot), list(seen.files))
+
+
+def _last_written(folder: str) -> int | None:
+    try:
+        found = files.walk(folder, lambda name: not is_hidden(name))
+    except FileNotFoundError:
+        return None
+    return max((file.modified for file in found if not is_hidden(file.name)), default=None)
 
 
 class _Copy:

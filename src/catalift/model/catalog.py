@@ -2,6 +2,7 @@
 
 import re
 from typing import Literal, TypeAlias
+from urllib.parse import unquote
 
 import msgspec
 
@@ -171,6 +172,9 @@ class Held(msgspec.Struct, frozen=True, gc=False):
 
     def is_as_made_from(self, origin: Origin) -> bool:
         return origin.same_as(self.origin) and not self.edited
+
+    def is_at(self, location: str | None) -> bool:
+        return location is not None and self.location in (location, unquote(location))
 
     @property
     def made_as(self) -> MadeAs:

@@ -93,6 +93,8 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
     commit: int | None = None
     damage: str = ""
     """What the target has lost of it, as of the last plan."""
+    was_gone: bool = False
+    """Whether a snapshot has lacked its source since the two were last level."""
 
     @property
     def standing(self) -> ObjectStatus:
@@ -102,8 +104,11 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
     def judged(self, source: Table | View | Unmarked | None, snapshot: int) -> "Outcome":
         """In the light of a snapshot that has looked for its source."""
         if source is None:
-            return replace(self, behind=GONE if self.definition else "")
-        return replace(self, behind=self._why_behind(source, snapshot) if self.status.state == "verified" else "")
+            return replace(self, behind=GONE if self.definition else "", was_gone=True)
+        if self.status.state != "verified":
+            return replace(self, behind="")
+        behind = self._why_behind(source, snapshot)
+        return replace(self, behind=behind, was_gone=self.was_gone and bool(behind))
 
     def _why_behind(self, relation: Table | View | Unmarked, snapshot: int) -> str:
         copied = self.status.strategy in (*COPIES, "volume")

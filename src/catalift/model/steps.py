@@ -13,12 +13,14 @@ from catalift.model.permissions import Asset, ByPrincipal
 from catalift.model.step_base import BaseStep
 
 BY_HAND = "If it is not needed, remove it by hand"
+"""The next step, for what a rollback refuses to remove."""
+GIVE_WAY = "To keep what the target has, exclude it. If only the source counts, drop it in the target, and run again"
+"""The next step, where a sync would take from the target what the source no longer has."""
 UNREGISTERED = (
     "If jobs write to it there, run MSCK REPAIR TABLE in Hive, then assess. "
     "If only Hive's rows count, drop it in the target, which leaves its files"
 )
 """A job that has moved adds partitions to a pointed table's folder, and Hive does not learn of them."""
-"""The next step, for what a rollback refuses to remove."""
 
 
 class CreateCatalog(BaseStep, frozen=True, kw_only=True, tag="catalog"):

@@ -7,9 +7,11 @@ from catalift.model.catalog import SKIP_MARK, UPGRADED_TO, Held, Holdings, Origi
 from catalift.model.inventory import Inventory
 from catalift.model.names import HIVE_CATALOG, FullName, Selection
 from catalift.model.objects import InSchema, Model, Relation, Table, View
+from catalift.model.steps import GIVE_WAY
 from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.plan.naming import Naming, refusal
+from catalift.plan.successors import why_another
 from catalift.plan.unmarked import recognise
 
 NOT_SELECTED = "is left out by --include, --exclude or --wave"
@@ -58,6 +60,12 @@ def _admit_relation(draft: Draft, item: Table | View, source: str, to: Destinati
     held = entries.get(draft.target)
     if held and _is_ours(held, item, source, to):
         draft.held = held
+        if isinstance(item, Table) and held.copied and held.is_at(item.location):
+            draft.is_successor = str(held.name) in to.outcomes and to.outcomes[str(held.name)].was_gone
+            return draft.leads_to_itself()
+        if isinstance(item, Table) and (why := why_another(item, held, to)):
+            draft.is_successor = True
+            return draft.block(why, GIVE_WAY)
     elif item.catalog == HIVE_CATALOG and (upgraded := _upgraded_name(item, draft.target, holdings)):
         draft.target = upgraded
         return draft.skip(f"was already migrated to {upgraded}")
@@ -72,7 +80,7 @@ def _admit_relation(draft: Draft, item: Table | View, source: str, to: Destinati
             maker += " in another metastore"
         return draft.block(f"{held.name} already exists, and {maker}", _RENAME)
     if held and held.edited:
-        return draft.block(f"someone else has changed {held.name} since it was migrated", "Exclude it, or drop that")
+        return draft.block(f"someone else has changed {held.name} since it was migrated", GIVE_WAY)
     if too_long := _too_long(item, rules):
         return draft.block(too_long, "Shorten it in the source")
     return None

@@ -75,8 +75,8 @@ class Definitions:
         return [self._key(parent) for parent in self._parents(texts)]
 
     def in_target(self, texts: list[ViewText]) -> list[FullName]:
-        """What they read under a name that is not the source's."""
-        return [parent for text in texts for parent in text.parents if parent.catalog != self._catalog]
+        """What they read or call under a name that is not the source's."""
+        return [name for text in texts for name in text.used if name.catalog != self._catalog]
 
     def _key(self, name: FullName) -> str:
         return f"{name.schema}.{name.name}" if name.catalog == self._catalog else str(name)

@@ -34,8 +34,8 @@ class Draft:
     """Those of its source, once it has been admitted."""
     made: Unmarked | None = None
     """A function or volume as the target should hold it."""
-    redirects: bool = False
-    """Whether it is a view that has taken the name of something migrated, and leads to that."""
+    is_successor: bool = False
+    """Whether it has taken the name of something migrated, which stays in the target."""
 
     @property
     def tagged_key(self) -> str:
@@ -55,6 +55,10 @@ class Draft:
 
     def skip(self, because: str) -> None:
         self.strategy, self.reason, self.location = "skip", because, None
+
+    def leads_to_itself(self) -> None:
+        assert self.target is not None
+        self.skip(f"now leads to {self.target.untagged()[1]}, which stays as it is")
 
     def block(self, because: str, fix: str) -> None:
         self.strategy, self.reason, self.fix, self.location = "blocked", because, fix, None

@@ -84,7 +84,8 @@ def _make_way(draft: Draft, other: str, to: Destination) -> str:
     outcome = to.outcomes.get(other)
     if outcome is None or outcome.status.strategy != "point":
         return _copy_it(draft)
-    return f"Remove that, with catalift rollback --include {outcome.status.name}. Or {_copy_it(draft, 'copy')}"
+    removal = f"If no job uses that, remove it with catalift rollback --include {outcome.status.name}"
+    return f"{removal}. Or {_copy_it(draft, 'copy')}"
 
 
 def _copy_it(draft: Draft, verb: str = "Copy") -> str:

@@ -36,7 +36,7 @@ def make_plan(
         from catalift.plan.definitions import Definitions
         from catalift.plan.views import note_reads, plan_views
 
-        going += plan_views(drafts, Definitions(drafts, inventory, choices, naming, to), holdings.entries)
+        going += plan_views(drafts, Definitions(drafts, inventory, choices, naming, to), holdings)
         note_reads(going, to.outcomes)
     statuses = statuses_of(drafts, going, choices, to)
     to_do = [draft for draft in going if statuses[draft.key, draft.source.kind].state != "verified"]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeAlias
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -27,7 +28,8 @@ from catalift.model.steps import (
 from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
 from catalift.plan.places import Places, registered_places, source_places
-from catalift.plan.redirects import read_by_source
+from catalift.plan.redirects import used_by_source
+from catalift.plan.successors import why_another
 from catalift.plan.unmarked import with_parents
 from catalift.plan.users_of_files import copy_of
 
@@ -58,9 +60,9 @@ def plan_rollback(
     spared = Selection(exclude=selection.exclude)
     removable = {name for name, drop in made.items() if spared.has(*drop.key.split(".", 1))}
     chosen = reached(asked, lambda name: filter(removable.__contains__, readers[name]))
-    guard = _Guard(inventory, holdings, in_use)
-    redirected = read_by_source(inventory, {name.catalog for name in made})
-    kept = {name: (f"is read by the source's view {view}", "Change that first") for name, view in redirected} | {**kept}
+    guard = _Guard(inventory, to, in_use)
+    redirected = used_by_source(inventory, {name.catalog for name in made})
+    kept = {name: (f"is used by the source's {user}", "Change that first") for name, user in redirected} | {**kept}
     refusals = {name: refusal for name in chosen if (refusal := guard.refusal(made[name]) or kept.get(name))}
     _keep_what_is_read(chosen, readers, graph, refusals)
     drops = [
@@ -84,14 +86,14 @@ _LAST_COPY = "is no longer in the source, so its copy is all that is left", BY_H
 
 
 class _Guard:
-    def __init__(self, inventory: Inventory, holdings: Holdings, in_use: Iterable[tuple[str, str]]) -> None:
-        self._holdings = holdings
+    def __init__(self, inventory: Inventory, to: Destination, in_use: Iterable[tuple[str, str]]) -> None:
+        self._to, self._holdings = to, to.holdings or Holdings()
         self._selection = inventory.selection
-        self._present = {table.key.lower() for table in inventory.tables}
-        self._untidy = {t.key.lower(): t.mismatch for t in inventory.tables if t.partitions is not None and t.mismatch}
+        self._tables = {table.key.lower(): table for table in inventory.tables}
+        self._by_folder = {unquote(table.location): table for table in inventory.tables if table.location}
         self._volumes = {volume.key for volume in inventory.volumes}
         self._sources = Places([*source_places(inventory), *in_use])
-        self._registered = Places(registered_places(holdings))
+        self._registered = Places(registered_places(self._holdings))
 
     def refusal(self, drop: _Drop) -> _Refusal | None:
         if (copy := copy_of(drop)) and (
@@ -103,12 +105,23 @@ class _Guard:
         held, key = self._holdings.entries.get(drop.target), drop.origin.key
         if held and not held.is_as_made_from(drop.origin):
             return f"someone else has changed {held.name} since it was migrated", BY_HAND
-        if held and held.made_as == "point" and key in self._untidy:
-            return f"{self._untidy[key]}, so Hive may lack what was written to {held.name}", UNREGISTERED
-        if drop.copied_from is None:
+        if held is None or held.made_as == "view" or not self._selection.has(*key.split(".", 1)):
             return None
-        if held and key not in self._present and self._selection.has(*key.split(".", 1)):
+        table = self._tables.get(key)
+        if held.made_as == "point":
+            return self._of_pointer(held, table)
+        if table is None:
             return _LAST_COPY
+        return (why, BY_HAND) if (why := why_another(table, held, self._to)) else None
+
+    def _of_pointer(self, held: Held, table: Table | None) -> _Refusal | None:
+        """Its files stay, which is of use only if Hive reads them, under whatever name."""
+        if table is None or not held.is_at(table.location):
+            table = self._by_folder.get(unquote(held.location or ""))
+        if table is None:
+            return f"no table in Hive has its folder any more, so {held.name} is all that is left", BY_HAND
+        if table.partitions is not None and table.mismatch:
+            return f"{table.mismatch}, so Hive may lack what was written to {held.name}", UNREGISTERED
         return None
 
     def _of_unmarked(self, drop: DropUnmarked) -> _Refusal | None:

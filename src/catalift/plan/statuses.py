@@ -1,7 +1,5 @@
 """Where each object stands under a plan, given what earlier runs did and what the target still holds."""
 
-from urllib.parse import unquote
-
 from msgspec.structs import replace
 
 from catalift.model.catalog import Holdings, seal_of, text_seal
@@ -58,6 +56,6 @@ def _still_there(draft: Draft, choices: Choices, holdings: Holdings | None) -> b
     if draft.strategy == "view":
         return text_seal(held.text or "") == text_seal(draft.text)
     if draft.strategy == "point":
-        return not held.copied and held.location in (draft.location, unquote(draft.location or ""))
+        return not held.copied and held.is_at(draft.location)
     has_files = draft.location in holdings.folders or not draft.by_catalift
     return held.copied and has_files and (held.optimized or not choices.optimize)

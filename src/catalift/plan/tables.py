@@ -8,7 +8,7 @@ from catalift.model.names import HIVE_CATALOG
 from catalift.model.objects import Table
 from catalift.model.plans import Choices
 from catalift.model.status import COPIES
-from catalift.model.steps import UNREGISTERED
+from catalift.model.steps import GIVE_WAY, UNREGISTERED
 from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 from catalift.plan.places import Places
@@ -26,7 +26,10 @@ def choose_strategies(
         if isinstance(table, Table) and draft.goes:
             draft.exposed = routes.to(table.location or "") if routes else None
             _choose(draft, table, to.rules, choices, doomed)
-            if draft.held and draft.held.made_as == "point" and table.partitions is not None and table.mismatch:
+            pointer = draft.held if draft.held and draft.held.made_as == "point" else None
+            if pointer and draft.strategy in COPIES and not pointer.is_at(table.location):
+                draft.block(f"has left the folder of {draft.target}, whose rows a copy could lose", GIVE_WAY)
+            elif pointer and table.partitions is not None and table.mismatch:
                 draft.block(f"{table.mismatch}, so a copy could lose what was written to {draft.target}", UNREGISTERED)
             else:
                 _choose_copier(draft, table, to)

@@ -9,6 +9,7 @@ from catalift.model.errors import CataliftError
 from catalift.model.names import FullName
 from catalift.model.objects import Function, Unmarked, Volume
 from catalift.model.relocation import volumes_in
+from catalift.model.steps import GIVE_WAY
 from catalift.plan.destination import Destination
 from catalift.plan.drafts import Draft
 
@@ -40,7 +41,7 @@ def check_name(draft: Draft, to: Destination) -> None:
     if seal_of(found) == seal_of(draft.made) and not has_files:
         draft.skip(f"is already in the target, as {found.full_name}")
     elif str(draft.target) in to.journalled:
-        draft.block(f"someone else has changed {found.full_name} since it was migrated", "Exclude it, or drop that")
+        draft.block(f"someone else has changed {found.full_name} since it was migrated", GIVE_WAY)
     else:
         draft.block(
             f"{found.full_name} already exists, and the state folder has no record of making it",
@@ -57,17 +58,17 @@ def with_parents(holdings: Holdings) -> dict[FullName, Held]:
         for name, held in holdings.entries.items()
         if (volumes := [volume for volume in volumes_in(held.text or "") if volume not in held.parents])
     }
-    return graph | {name: replace(held_of(item), parents=_parents(item)) for name, item in holdings.unmarked.items()}
+    return graph | {name: replace(held_of(item), parents=parents_of(item)) for name, item in holdings.unmarked.items()}
 
 
-def _parents(item: Unmarked) -> tuple[FullName, ...]:
+def parents_of(item: Unmarked) -> tuple[FullName, ...]:
     """Not every target keeps a function's dependencies, so they are read from its body."""
-    from catalift.sql.views import analyse_routine
-
     parents: list[FullName] = []
     if isinstance(item, Function) and item.routine:
+        from catalift.sql.views import analyse_routine
+
         parents += volumes_in(item.routine.body)
         with suppress(CataliftError):
             for text in analyse_routine(item):
-                parents += [*text.parents, *(name.tagged("function") for name in text.functions)]
+                parents += text.used
     return tuple(dict.fromkeys(parents))

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
-from catalift.model.catalog import Held
+from catalift.model.catalog import Holdings
 from catalift.model.digest import digest
 from catalift.model.errors import CataliftError
-from catalift.model.names import FullName
 from catalift.model.objects import Function, Relation, View
 from catalift.model.status import Outcome
 from catalift.plan.definitions import Definitions
@@ -15,7 +14,7 @@ from catalift.plan.drafts import Draft
 from catalift.plan.redirects import skip_redirects
 
 
-def plan_views(drafts: list[Draft], definitions: Definitions, held: Mapping[FullName, Held]) -> list[Draft]:
+def plan_views(drafts: list[Draft], definitions: Definitions, holdings: Holdings) -> list[Draft]:
     """Settles their drafts, and returns those that go, each after all that it reads or calls."""
     texts = {}
     for draft in drafts:
@@ -33,11 +32,11 @@ def plan_views(drafts: list[Draft], definitions: Definitions, held: Mapping[Full
             by_key[key].block(error.cause, error.fix or _repair(by_key[key]))
     _block_cycles({key: reads[key] for key in reads.keys() - set(order)}, by_key)
     settled = [by_key[key] for key in order if by_key[key].goes]
-    skip_redirects(settled, {key: definitions.in_target(parts) for key, parts in texts.items()}, held)
+    skip_redirects(settled, {key: definitions.in_target(parts) for key, parts in texts.items()}, holdings)
     for draft in settled:
-        if draft.goes and draft.held and draft.held.copied:
+        if draft.goes and isinstance(draft.source, View) and draft.held and draft.held.made_as != "view":
             draft.block(
-                f"was a table, and its copy in {draft.target} is all that is left",
+                f"was a table, and {draft.target} is all that is left of that",
                 "If that is not needed, drop it in the target. Or give the view another name in a mapping file",
             )
     return [draft for draft in settled if draft.goes]

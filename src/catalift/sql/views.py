@@ -68,6 +68,11 @@ class ViewText:
         text = splice(self._text, edits)[self._added :]
         return freeze(text, self._frozen, columns_of) if self._frozen else text
 
+    @property
+    def used(self) -> tuple[FullName, ...]:
+        """Its parents, and the tagged names of the functions that it may call."""
+        return *self.parents, *(name.tagged("function") for name in self.functions)
+
     def qualifies_by(self, word: str) -> bool:
         """Whether a column or parameter is written as ``word.name``."""
         return word.lower() in self._prefixes

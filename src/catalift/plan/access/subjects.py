@@ -93,8 +93,8 @@ def find_sites(
 
 
 def _is_still(draft: Draft, held: Held | None) -> bool:
-    """A view under the name of a table that is gone has other rules, and they say nothing of that table's rows."""
-    return held is None or not (draft.redirects or isinstance(draft.source, View) != (held.text is not None))
+    """What has taken the name of a table that is gone has other rules, which say nothing of that table's rows."""
+    return held is None or not (draft.is_successor or isinstance(draft.source, View) != (held.text is not None))
 
 
 def by_catalog(sites: Iterable[Site]) -> dict[Asset, list[Site]]:
