@@ -5,7 +5,7 @@ import re
 import pytest
 
 from catalift import Migration
-from catalift.model.plans import ObstructedError
+from catalift.model.plans import DELETES_COPY, ObstructedError
 from catalift.model.secrets import REDACTED_BY_SPARK
 from catalift.storage import files
 from catalift.targets.script import statements
@@ -175,6 +175,7 @@ def test_a_copy_in_place_of_a_pointer_never_writes_over_the_source(databricks, t
     assert databricks.unity.grants["table", ("main", "dbx_swap", "t")]["ana@example.com"] == {"SELECT"}
     assert sorted(databricks.storage.path("s3://lake/db/t").iterdir()) == before
 
+    assert [item.reason for item in migration.plan_rollback().to_do] == [DELETES_COPY]
     databricks.sql("TRUNCATE TABLE dbx_swap.t")
     for result in migration.apply(migration.plan(optimize=True)), migration.rollback():
         assert ["is empty now" in item.reason for item in result.failed] == [True]
@@ -211,7 +212,8 @@ def test_a_metastore_outside_databricks_is_registered_by_its_locations(outside, 
         protected["tags"] = ["pii"]
         assert ["the tag pii" in item.reason for item in outside.migrate().failed] == [True]
         del protected["tags"]
-    held["columns"].append(held["columns"][0] | {"name": "note", "position": 1})
+    note = {"name": "note", "position": 1, "type_json": held["columns"][0]["type_json"].replace('"id"', '"note"')}
+    held["columns"].append(held["columns"][0] | note)
     assert ["has the column note" in item.reason for item in outside.migrate().failed] == [True]
     held["columns"].pop()
     write_parquet(outside.folder("db.t") / "0.parquet", {"id": [9]})

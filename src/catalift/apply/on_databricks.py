@@ -155,9 +155,11 @@ class _Removal:
     def look(self) -> Proof | None:
         step, proof = self._step, self._removal.look()
         source = self._source()
-        if proof is None and (entry := self._target.get(step.target)):
+        entry = None if proof else self._target.get(step.target)
+        if entry:
             check_unprotected(entry)
-        if proof is None and step.copied_from is not None and not step.copy:
+        # The journal has the last step that began, which need not have replaced what is there.
+        if entry and entry.held().copied and not step.copy:
             cloned_version(self._target.session, step.target)
             if step.marked:
                 self._check_source(step.marked, source)

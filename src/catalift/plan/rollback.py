@@ -157,13 +157,10 @@ def _status(drop: _Drop, refusal: _Refusal | None, to: Destination) -> ObjectSta
         status = outcome.status
     if refusal:
         return replace(status, strategy="blocked", state="blocked", reason=refusal[0], fix=refusal[1])
+    held = to.holdings.entries.get(drop.target) if to.holdings else None
     if status.kind in ("view", "function"):
         what = "it holds no data"
-    elif (
-        drop.copied_from
-        if isinstance(drop, DropUnmarked)
-        else drop.copy or (drop.copied_from is not None and not status.location)
-    ):
+    elif drop.copied_from if isinstance(drop, DropUnmarked) else drop.copy or (held and held.managed):
         what = DELETES_COPY
     else:
         what = "its files stay"

@@ -19,7 +19,7 @@ def record(db: sqlite3.Connection, source: str, target: str, undo: BaseStep) -> 
     key = source, target, undo.id
     if isinstance(undo, DropEntry) and undo.copy is None and not undo.is_view:
         # A table that once had a copy keeps its folder on record, so that a rollback still removes it.
-        if isinstance(earlier := _find(db, key), DropEntry):
+        if isinstance(earlier := _find(db, key), DropEntry) and earlier.copy:
             undo = msgspec.structs.replace(undo, copy=earlier.copy, copied_from=earlier.copied_from)
     elif isinstance(undo, RevokeAccess) and isinstance(earlier := _find(db, key), RevokeAccess):
         grants = with_grants(without_grants(earlier.grants, undo.grants), undo.grants)
