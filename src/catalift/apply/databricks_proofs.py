@@ -1,7 +1,6 @@
 """Reads a table or view back from Databricks. The rows stay there."""
 
 import re
-from urllib.parse import unquote
 
 import duckdb
 
@@ -28,10 +27,6 @@ def prove(step: ObjectStep, entry: Entry, session: Session, cursor: duckdb.DuckD
             return _copy(step, session, cursor)
         case CreateView():
             return _view(step, entry, session)
-
-
-def same_location(entry: Entry, location: str | None) -> bool:
-    return location is not None and entry.location in (location, unquote(location))
 
 
 def has_more_rows(step: CopyTable, session: Session) -> bool:
@@ -69,7 +64,7 @@ def last_written(step: PointTable, session: Session) -> tuple[int | None, int | 
 
 def _pointer(step: PointTable, entry: Entry, session: Session) -> Proof:
     table, name = step.source, spark_name(*step.target)
-    if not same_location(entry, table.location):
+    if not entry.held().is_at(table.location):
         raise MismatchError(f"{entry.name} points at {entry.location}, not at {table.location}")
     found = [(column.name.lower(), column.type) for column in session.describe(f"SELECT * FROM {name}")]
     # SQL warehouses cannot read Hive SerDe tables.

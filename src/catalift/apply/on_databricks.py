@@ -11,7 +11,7 @@ from catalift.apply.conflicts import (
     emptied,
 )
 from catalift.apply.copying import CopiedFiles, check_scanned
-from catalift.apply.databricks_proofs import has_more_rows, is_behind, is_emptied, last_written, prove, same_location
+from catalift.apply.databricks_proofs import has_more_rows, is_behind, is_emptied, last_written, prove
 from catalift.apply.external_locations import LocationCreation, LocationRemoval
 from catalift.apply.removals import EntryRemoval
 from catalift.apply.scheduler import Action
@@ -100,7 +100,7 @@ class _Creation:
         check_unprotected(found, self._target.first_tag(found) if statements.drops_first(step) else None)
         if isinstance(step, PointTable | CopyTable):
             check_no_column_lost(found, step.source)
-        if isinstance(step, PointTable) and step.replaces == "point" and not same_location(found, step.source.location):
+        if isinstance(step, PointTable) and step.replaces == "point" and not found.held().is_at(step.source.location):
             check_not_left_behind(step.target, *last_written(step, session))
         if isinstance(step, CopyTable) and step.replaces == "copy" and not self._files:
             source = statements.rows_of(step.source, step.by_path)
@@ -115,7 +115,7 @@ class _Creation:
             return False
         held = entry.held()
         # SYNC and the statement that marks its table are two, and a run can end between them.
-        unmarked = held.origin is None and isinstance(step, PointTable) and same_location(entry, step.source.location)
+        unmarked = held.origin is None and isinstance(step, PointTable) and held.is_at(step.source.location)
         check_replaceable(held, is_ours=unmarked or self._shop.origin_of(step.source).same_as(held.origin))
         if held.copied and not isinstance(step, CopyTable):
             raise CataliftError(f"{held.name} is a copy, which this would replace", "Run plan again")
@@ -123,7 +123,7 @@ class _Creation:
             cloned_version(self._target.session, step.target)
         self._step = replace(step, replaces=held.made_as)
         if self._files:
-            return held.copied and same_location(entry, step.location if isinstance(step, CopyTable) else None)
+            return held.copied and held.is_at(step.location if isinstance(step, CopyTable) else None)
         # A clone gets its comment from a second statement.
         commented = step.strategy != "clone" or not step.source.comment or entry.comment == step.source.comment
         return commented and entry.properties.get(VERSION) == self._marks[VERSION]
