@@ -30,7 +30,9 @@ os.environ.update(ENVIRONMENT)
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if SERVERS.intersection(item.fixturenames):
+        if "spark_address" in item.fixturenames:
+            item.add_marker(pytest.mark.spark)
+        if SERVERS.intersection(item.fixturenames) or item.get_closest_marker("spark"):
             item.add_marker(pytest.mark.servers)
 
 

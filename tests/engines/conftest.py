@@ -88,6 +88,7 @@ def on_snowflake():
 def on(*engines: str, id: str | None = None):
     """Parameters that name engines, marked if they need a server."""
     marks = [pytest.mark.servers] if set(engines) - {"files", "sqlite"} else []
+    marks += [pytest.mark.spark] if "spark" in engines else []
     return pytest.param(*engines, marks=marks, id=id or "-".join(engines))
 
 

@@ -22,7 +22,7 @@ def workspace(bare):
         yield workspace
 
 
-@pytest.fixture(params=[REAL_PROFILE or pytest.param(None, marks=pytest.mark.servers, id="stand-in")])
+@pytest.fixture(params=[REAL_PROFILE or pytest.param(None, marks=pytest.mark.spark, id="stand-in")])
 def any_workspace(request):
     """The address of a real workspace if a profile is given, and otherwise the stand-in's. Tests only read there."""
     return f"databricks://{request.param}" if request.param else request.getfixturevalue("databricks").address
