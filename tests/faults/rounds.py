@@ -57,6 +57,8 @@ def _child(arguments, fault, moment, seen):
 
     if fault == "quota":
         resource.setrlimit(resource.RLIMIT_FSIZE, (moment * 4096,) * 2)
+    # Caching a module would count as a change, and only in the first run.
+    sys.dont_write_bytecode = True
     sqlite3.connect = traced
     sys.addaudithook(hook)
     os._exit(catalift(*arguments).code)
