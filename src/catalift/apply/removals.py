@@ -1,9 +1,13 @@
 """Removes a table or view from the target, and the files of its copy."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from catalift.model import locations
 from catalift.model.errors import CataliftError
 from catalift.model.status import Proof
-from catalift.model.steps import BY_HAND, DropEntry
+from catalift.model.steps import BY_HAND, DropEntry, DropUnmarked, Step
+from catalift.plan.users_of_files import copy_of
 from catalift.storage import delta_log, files, removal
 from catalift.targets import Target
 
@@ -40,4 +44,17 @@ class EntryRemoval:
             self._target.delete(self._step.target)
         if self._step.copy and self._files:
             removal.delete(self._step.copy, self._files)
-            removal.prune_above(self._step.copy, self._step.target)
+
+
+def remove_emptied_folders(steps: Iterable[Step]) -> None:
+    """Those of the deleted copies' schemas and catalogs. Each is listed once, however many copies it held."""
+    schemas = set()
+    for step in steps:
+        if isinstance(step, DropEntry | DropUnmarked) and (copy := copy_of(step)):
+            name = step.target.untagged()[1]
+            if (above := copy.rpartition("/")[0]).endswith(f"/{name.catalog}/{name.schema}"):
+                schemas.add(above)
+    for folder in *schemas, *{schema.rpartition("/")[0] for schema in schemas}:
+        # Storage that cannot be reached has failed its own steps.
+        with suppress(CataliftError, OSError):
+            files.remove_if_empty(folder)

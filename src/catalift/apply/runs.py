@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from catalift.apply.actions import action_for
 from catalift.apply.left_over import failed_schemas, left_over
+from catalift.apply.removals import remove_emptied_folders
 from catalift.apply.scheduler import Scheduler
 from catalift.apply.workshop import Workshop
 from catalift.model.access_work import access_work
@@ -39,6 +40,7 @@ def run(
 
     with closing(Workshop(plan.source, target, journal.ledger, engine)) as shop:
         Scheduler(journal, lambda step: action_for(step, shop), on_end).run(plan.steps, workers, shop.abort)
+    remove_emptied_folders(plan.steps)
 
     def having(state: State) -> tuple[ObjectStatus, ...]:
         return tuple(status for status in journal.statuses.values() if status.state == state)

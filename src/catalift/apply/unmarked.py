@@ -11,7 +11,7 @@ from catalift.model.objects import Unmarked, Volume
 from catalift.model.status import Proof
 from catalift.model.steps import BY_HAND, CreateFunction, CreateVolume, DropUnmarked, UnmarkedStep
 from catalift.sources.unity import files_of
-from catalift.storage import files, removal
+from catalift.storage import files
 from catalift.targets import Registry, statements
 from catalift.targets.databricks import Databricks
 from catalift.targets.volumes import files_in
@@ -123,7 +123,6 @@ class UnmarkedRemoval:
             self._shop.embedded.spread(files_in(self._shop.target, made).remove, self._paths)
             _sweep(made)
             files.prune(made.location)
-            removal.prune_above(made.location, made.full_name)
 
 
 def _sweep(volume: Volume) -> None:

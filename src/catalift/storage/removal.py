@@ -5,7 +5,6 @@ import re
 from catalift.model import locations
 from catalift.model.catalog import Origin
 from catalift.model.errors import CataliftError
-from catalift.model.names import FullName
 from catalift.model.steps import BY_HAND
 from catalift.storage import claims, delta_log, files
 from catalift.storage.copies import STAGE, is_our_commit
@@ -49,14 +48,6 @@ def delete(folder: str, found: list[files.File]) -> None:
     files.prune(folder)
     files.remove(found[-1].location)
     files.prune(folder)
-
-
-def prune_above(folder: str, name: FullName) -> None:
-    """Removes the folders of a deleted copy's schema and catalog, where nothing else is in them."""
-    above = folder.rpartition("/")[0]
-    if above.endswith(f"/{name.catalog}/{name.schema}"):
-        for parent in above, above.rpartition("/")[0]:
-            files.remove_if_empty(parent)
 
 
 def holds_data(location: str) -> bool:
