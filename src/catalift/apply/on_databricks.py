@@ -155,8 +155,7 @@ class _Removal:
     def look(self) -> Proof | None:
         step, proof = self._step, self._removal.look()
         source = self._source()
-        entry = None if proof else self._target.get(step.target)
-        if entry:
+        if entry := self._removal.entry:
             check_unprotected(entry)
         # The journal has the last step that began, which need not have replaced what is there.
         if entry and entry.held().copied and not step.copy:

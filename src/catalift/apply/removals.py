@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from catalift.model import locations
+from catalift.model.catalog import Entry
 from catalift.model.errors import CataliftError
 from catalift.model.status import Proof
-from catalift.model.steps import BY_HAND, DropEntry, DropUnmarked, Step
-from catalift.plan.users_of_files import copy_of
+from catalift.model.steps import BY_HAND, DropEntry, DropUnmarked, Step, copy_of
 from catalift.storage import delta_log, files, removal
 from catalift.targets import Target
 
@@ -15,20 +15,20 @@ from catalift.targets import Target
 class EntryRemoval:
     def __init__(self, step: DropEntry, target: Target) -> None:
         self._step, self._target = step, target
-        self._registered = False
+        self.entry: Entry | None = None
+        """What the last look found."""
         self._files: list[files.File] = []
 
     def look(self) -> Proof | None:
         step = self._step
-        entry = self._target.get(step.target)
+        entry = self.entry = self._target.get(step.target)
         held = entry.held() if entry else None
         if held and not held.is_as_made_from(step.origin):
             raise CataliftError(f"someone else has changed {held.name}", BY_HAND)
-        self._registered = held is not None
         self._files = removal.files_of(step.copy, step.origin) if step.copy else []
-        if self._registered and self._files:
+        if entry and self._files:
             self._check_source()
-        return None if self._registered or self._files else Proof("is removed")
+        return None if entry or self._files else Proof("is removed")
 
     def _check_source(self) -> None:
         """The inventory may be older than the moment that someone dropped the source."""
@@ -40,7 +40,7 @@ class EntryRemoval:
             )
 
     def do(self) -> None:
-        if self._registered:
+        if self.entry:
             self._target.delete(self._step.target)
         if self._step.copy and self._files:
             removal.delete(self._step.copy, self._files)

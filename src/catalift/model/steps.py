@@ -191,6 +191,13 @@ def step_location(step: Step) -> str | None:
     return step.location if isinstance(step, CopyTable) else None
 
 
+def copy_of(undo: Undo) -> str | None:
+    """The folder whose files it deletes."""
+    if isinstance(undo, DropUnmarked) and isinstance(undo.made, Volume) and undo.copied_from:
+        return undo.made.location
+    return undo.copy if isinstance(undo, DropEntry) else None
+
+
 def undo_of(step: BaseStep, source: str) -> BaseStep | None:
     """The step that takes this one back. Under the same id, but for access, which has one for each asset."""
     match step:

@@ -24,6 +24,7 @@ from catalift.model.steps import (
     DropSchema,
     DropUnmarked,
     Undo,
+    copy_of,
 )
 from catalift.plan.access.rollback import with_revokes
 from catalift.plan.destination import Destination
@@ -31,7 +32,6 @@ from catalift.plan.places import Places, registered_places, source_places
 from catalift.plan.redirects import used_by_source
 from catalift.plan.successors import why_another
 from catalift.plan.unmarked import with_parents
-from catalift.plan.users_of_files import copy_of
 
 _Drop: TypeAlias = DropEntry | DropUnmarked
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from catalift.model.errors import CataliftError
 from catalift.model.names import HIVE_CATALOG, Selection
 from catalift.model.objects import HiveObject, Table, Volume
-from catalift.model.steps import DropEntry, DropUnmarked, Undo
+from catalift.model.steps import DropEntry, Undo, copy_of
 from catalift.sources import Source
 from catalift.state import objects, places, undos
 from catalift.state.last_seen import last_seen
@@ -44,13 +44,6 @@ def sparing_shared(db: sqlite3.Connection, target: str, recorded: list[Undo]) ->
         else undo
         for undo in recorded
     ]
-
-
-def copy_of(undo: Undo) -> str | None:
-    """The folder whose files it deletes."""
-    if isinstance(undo, DropUnmarked) and isinstance(undo.made, Volume) and undo.copied_from:
-        return undo.made.location
-    return undo.copy if isinstance(undo, DropEntry) else None
 
 
 def _places(items: Iterable[HiveObject]) -> Iterator[tuple[str, str]]:
